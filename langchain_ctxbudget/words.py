@@ -1,0 +1,63 @@
+"""Search terms from English and Chinese text."""
+
+from __future__ import annotations
+
+import re
+import threading
+from functools import cache
+from typing import Any
+
+HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"  # with kana, which is also written unspaced
+_STOP_WORDS = """
+    a about above after again all also am an and any are aren as at be because been before being
+    below between both but by can cannot could couldn d did didn do does doesn doing don down during
+    each else ever few for from further had hadn has hasn have haven having he hello her here hers
+    herself hey hi him himself his how i if in into is isn it its itself just let ll m me might more
+    most much must my myself no nor not now of off oh ok okay on once only or other our ours out
+    over own please re s same shall she should shouldn so some such t than thank thanks that the
+    their theirs them themselves then there these they this those through to too under until up us
+    ve very was wasn we were weren what when where which while who whom whose why will with would
+    wouldn yeah yes you your yours yourself
+"""
+_STOP = frozenset(_STOP_WORDS.split())
+_HAN_STOP = "为什么|什么|怎么样|怎么|多少|请问|谢谢|可以|一下|这个|那个|[你您]好|[我你他她它]们?|[的了吗呢吧啊呀哦嗯哪是您]"
+_MAX_STEMMED = 40  # anything longer is data, not a word
+_local = threading.local()  # a stemmer must not be shared between threads
+
+
+def terms(text: str) -> list[str]:
+    """The terms by which `text` is searched, in order and with repeats.
+
+    Words are lower-cased and stemmed, stop words are dropped, Chinese becomes overlapping pairs
+    of characters, and ids such as `ORA-00942` or `app_v2.py` stay whole.
+
+    Example:
+        >>> terms("Was order A-123 refunded? 订单号")
+        ['order', 'a-123', 'refund', '订单', '单号']
+    """
+    token, han_stop = _patterns()
+    stem = _stemmer().stemWord
+    found: list[str] = []
+    for han, word in token.findall(text.lower()):
+        if han:
+            for run in han_stop.split(han):
+                found += [run[i : i + 2] for i in range(len(run) - 1)] or run
+        elif (letters := word.replace("-", "")).isalpha() and len(letters) <= _MAX_STEMMED:
+            found += [stem(part) for part in word.split("-") if part not in _STOP]
+        else:
+            found.append(word)
+    return found
+
+
+@cache
+def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    word = rf"[^\W{HAN}]++"
+    return re.compile(rf"([{HAN}]++)|({word}(?:[-.]{word})*+)"), re.compile(_HAN_STOP)
+
+
+def _stemmer() -> Any:
+    if not hasattr(_local, "stemmer"):
+        import Stemmer
+
+        _local.stemmer = Stemmer.Stemmer("english")
+    return _local.stemmer
