@@ -1,0 +1,71 @@
+"""Turns a limit in tokens into a size in characters, with few calls of the counter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+Render = Callable[[int], str]
+"""Writes a result in about so many characters."""
+
+_ATTEMPTS = 4
+_WELL_USED = 0.93
+
+
+class Allowance:
+    """The tokens that one result may use, and the handle under which all of it can be read."""
+
+    def __init__(self, text: str, limit: int, count: Callable[[str], int], handle: str) -> None:
+        self.limit = limit
+        self.recall = f'recall_history("{handle}") has all'
+        self._count = count
+        self._characters_per_token = 4.0
+        self.is_enough = self.holds(text)
+
+    @property
+    def size(self) -> int:
+        """About how many characters fit."""
+        return int(self.limit * self._characters_per_token)
+
+    def holds(self, text: str) -> bool:
+        """Does `text` fit? Of a long one, only enough is counted to tell that it does not."""
+        size = 6 * max(self.limit, 50)
+        while True:
+            sample = text if len(text) <= 2 * size else text[:size]
+            tokens = self._count(sample)
+            self._characters_per_token = len(sample) / max(tokens, 1)
+            if tokens > self.limit or len(sample) == len(text):
+                return tokens <= self.limit
+            size = int(max(2 * size, 1.5 * self.size))
+
+    def fill(self, render: Render) -> str | None:
+        """The fullest rendering found to fit, or None if even a small one does not."""
+        size, best, best_tokens = int(self.size * 0.97), None, -1
+        fitting, too_large, last = 0, float("inf"), None
+        for attempt in range(2 * _ATTEMPTS):
+            text = render(size)
+            if text != last:
+                if len(text) > 4 * size + 1_000:
+                    return best
+                last, tokens = text, max(self._count(text), 1)
+            if tokens <= self.limit:
+                fitting = size
+                if tokens > best_tokens:
+                    best, best_tokens = text, tokens
+            else:
+                too_large = size
+            if best_tokens >= _WELL_USED * self.limit or (best and attempt >= _ATTEMPTS - 1):
+                break
+            aim = 0.97 if attempt < _ATTEMPTS - 1 else 0.97 - 0.2 * (attempt - 2)
+            size = int(size * min(3, max(0, aim) * self.limit / tokens))
+            if fitting and not fitting < size < too_large:
+                size = int(min((fitting + too_large) / 2, 1.1 * fitting))
+        return best
+
+    def mark(self, missing: str) -> str:
+        """The note that says what is missing and how to read it."""
+        return f"[… {missing}; {self.recall}]"
+
+    def tiny_mark(self) -> str:
+        """The most that can be said when nothing of the result fits."""
+        marks = (self.mark("cut"), self.recall.removesuffix(" has all"), "…")
+        return next((mark for mark in marks if self._count(mark) <= self.limit), "")
