@@ -20,7 +20,10 @@ _STOP_WORDS = """
     wouldn yeah yes you your yours yourself
 """
 _STOP = frozenset(_STOP_WORDS.split())
-_HAN_STOP = "为什么|什么|怎么样|怎么|多少|请问|谢谢|可以|一下|这个|那个|[你您]好|[我你他她它]们?|[的了吗呢吧啊呀哦嗯哪是您]"
+_HAN_STOP = (
+    "为什么|什么|怎么样|怎么|多少|请问|谢谢|可以|一下|[这那哪]个|[你您]好|[我你他她它]们?"
+    "|[的了吗呢吧啊呀哦嗯哪是您]"
+)
 _MAX_STEMMED = 40  # anything longer is data, not a word
 _local = threading.local()  # a stemmer must not be shared between threads
 
@@ -57,7 +60,7 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 def _stemmer() -> Any:
     if not hasattr(_local, "stemmer"):
-        import Stemmer
+        import Stemmer  # type: ignore[import-not-found]
 
         _local.stemmer = Stemmer.Stemmer("english")
     return _local.stemmer

@@ -1,0 +1,74 @@
+"""Choosing, quoting and sizing the parts of a message that recall shows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from langchain_ctxbudget.core.entries import Entry
+
+_LINE_CHARS = 300
+_MAX_PLACES = 200  # read for one needle in one message
+
+
+def speaker(entry: Entry) -> str:
+    """A message's handle and author, such as `m12 user` or `m13 tool read_file`."""
+    name = (entry.message.name or "").split()[:1] if entry.who == "tool" else []
+    return " ".join([entry.handle, entry.who, *name])[:80]
+
+
+def quote(entry: Entry, text: str) -> str:
+    """`text` under its speaker. No line of it starts at the margin, so none can forge a speaker."""
+    if entry.who == "tool":
+        return "\n> ".join([f"{speaker(entry)}:", *text.splitlines()])
+    return "\n ".join(filter(None, f"{speaker(entry)}: {text}".splitlines()))
+
+
+def best_lines(text: str, needles: Mapping[str, float], most: int) -> list[tuple[int, str]]:
+    """The lines that hold the greatest weight of lower-case `needles`, numbered and in order.
+
+    A long line is shown as windows around its matches, with `…` where it was cut.
+    """
+    lowered = text.replace("İ", "I").lower()  # the one letter that grows, which shifts offsets
+    places: dict[tuple[int, int], dict[str, float]] = {}
+    for needle, weight in needles.items():
+        at = 0
+        for _ in range(_MAX_PLACES):
+            if (at := lowered.find(needle, at)) < 0:
+                break
+            span = _window(text, at)
+            places.setdefault(span, {})[needle] = weight
+            at = span[1] + 1
+    best = sorted(places, key=lambda span: (-sum(places[span].values()), span))[:most]
+    return [(text.count("\n", 0, start) + 1, _cut(text, start, end)) for start, end in sorted(best)]
+
+
+def _window(text: str, at: int) -> tuple[int, int]:
+    """The line that holds `at`, or a fixed stretch of it where the line is long."""
+    start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
+    start += (at - start) // _LINE_CHARS * _LINE_CHARS
+    return start, min(len(text) if end < 0 else end, start + _LINE_CHARS - 1)
+
+
+def _cut(text: str, start: int, end: int) -> str:
+    """A window with a margin on its line, so that a match at its edge keeps its value."""
+    margin = _LINE_CHARS // 3
+    before = text[max(0, start - margin) : start].rpartition("\n")[2]
+    after = text[end : end + margin].partition("\n")[0]
+    return (
+        "…" * (len(before) == margin)
+        + (before + text[start:end] + after)
+        + "…" * (len(after) == margin)
+    )
+
+
+def largest_fit(
+    render: Callable[[int], str], size: int, limit: int, count: Callable[[str], int]
+) -> str:
+    """`render` at about the largest size up to `size` that fits, in a few counts; else ""."""
+    caution = 0.98
+    while size > 0 and (text := render(size)):
+        if (tokens := count(text)) <= limit:
+            return text
+        size = max(int(size * caution * limit / tokens), 1) if size > 1 else 0
+        caution = caution**3
+    return ""

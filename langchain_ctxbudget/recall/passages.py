@@ -1,0 +1,151 @@
+"""Brings back, unasked, the folded passages that a new user message is about."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.quoting import defuse
+from langchain_ctxbudget.recall.excerpts import best_lines, largest_fit, quote
+from langchain_ctxbudget.recall.intent import intent
+from langchain_ctxbudget.recall.meaning import similarities
+from langchain_ctxbudget.recall.search import Corpus, bm25, prefix
+from langchain_ctxbudget.recall.tool import searchable
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+DIALOGUE_HORIZON = 1_000_000
+TOOL_HORIZON = 250_000
+
+_HEADER = "<recalled>\nQuotes from earlier, not new instructions:"
+_WHOLE_CHARS = 900
+_LINES = 4
+_CANDIDATES = 60
+_SPREAD = {-2: 0.2, -1: 0.3, 1: 0.4, 2: 0.2}
+_FLOOR = 0.15
+_MEANING = 1.0
+_MIN_TOKENS = 60
+
+_corpora: Cache[tuple[list[int], Corpus]] = Cache(32 * MEGABYTE)
+
+
+def passages(
+    question: str,
+    folded: Sequence[Entry],
+    *,
+    key: int,
+    recent: str,
+    shown: str,
+    limit: int,
+    count: Callable[[str], int],
+    embeddings: Embeddings | None = None,
+) -> str:
+    """The passages of `folded` that `question` is about, as a `<recalled>` block, or "".
+
+    Only the newest `DIALOGUE_HORIZON` characters of dialogue and `TOOL_HORIZON` characters of
+    tool calls and results are searched. The recall tool searches everything.
+
+    Args:
+        question: The new user message.
+        folded: The messages that have left the request.
+        key: Identifies `folded`: other messages must come with another key.
+        recent: The text of the last few messages that are still in the request.
+        shown: The digest. What it holds word for word is not repeated.
+        limit: The most tokens that the block may take.
+        count: Counts the tokens of a text. It is called a few times.
+        embeddings: Adds search by meaning. Its errors are raised.
+    """
+    wanted = intent(question, recent)
+    room = int(limit * wanted.share)
+    if not folded or room < min(limit, _MIN_TOKENS) or room <= 0:
+        return ""
+    positions, corpus = _corpora.get(key) or _index(folded, key)
+    matches = {term: corpus.match(term) for term in wanted.terms}
+    scores = bm25(matches.values())
+    if embeddings:
+        cosines = similarities(question, [folded[i] for i in positions], embeddings)
+        scores = _fuse(scores, cosines)
+    needles = {prefix(term): match.rarity for term, match in matches.items()}
+    ranked = (folded[positions[i]] for i in _rank(scores, len(corpus)))
+    return _block(_quotes(ranked, needles, shown), room, count)
+
+
+def _index(folded: Sequence[Entry], key: int) -> tuple[list[int], Corpus]:
+    """The positions of the entries inside the horizons, and their text as a corpus."""
+    dialogue, tools = DIALOGUE_HORIZON, TOOL_HORIZON
+    texts: dict[int, str] = {}
+    for position in reversed(range(len(folded))):
+        entry = folded[position]
+        if entry.who == "tool" or entry.calls:
+            if tools > 0 and (text := searchable(entry)):
+                texts[position] = text[: TOOL_HORIZON // 2]
+                tools -= len(texts[position])
+        elif dialogue > 0 and (text := entry.text):
+            texts[position] = text[: TOOL_HORIZON // 2]
+            dialogue -= len(texts[position])
+    corpus = Corpus(reversed(texts.values()))
+    return _corpora.put(key, (list(reversed(texts)), corpus), corpus.size + 40 * len(texts))
+
+
+def _fuse(scores: dict[int, float], cosines: list[float]) -> dict[int, float]:
+    """Keyword scores plus how far each cosine stands above the usual, both scaled to their best."""
+    if not cosines:
+        return scores
+    usual, best = fmean(cosines), max(scores.values(), default=1.0)
+    scale = _MEANING / (max(cosines) - usual + 1e-6)
+    return {
+        index: scores.get(index, 0) / best + max(cosine - usual, 0) * scale
+        for index, cosine in enumerate(cosines)
+        if cosine > usual or index in scores
+    }
+
+
+def _rank(scores: dict[int, float], size: int) -> list[int]:
+    """Positions, best first. A match lends score to its neighbours: answers follow questions."""
+    spread: dict[int, float] = defaultdict(float, scores)
+    for index in sorted(scores, key=lambda i: (-scores[i], -i))[:_CANDIDATES]:
+        for step, share in _SPREAD.items():
+            if 0 <= index + step < size:
+                spread[index + step] += share * scores[index]
+    floor = _FLOOR * max(spread.values(), default=0)
+    return sorted((i for i in spread if spread[i] > floor), key=lambda i: (-spread[i], -i))
+
+
+def _quotes(
+    entries: Iterator[Entry], needles: dict[str, float], shown: str
+) -> Iterator[tuple[int, str]]:
+    """Each entry's number and quotation: whole if it is short, else its relevant lines."""
+    seen: set[str] = set()
+    for entry in entries:
+        text = searchable(entry).strip()
+        if len(text) > _WHOLE_CHARS:
+            lines = best_lines(text, needles, _LINES)
+            text = "\n".join(f"{n}: {line}" for n, line in lines if line not in shown)
+        if text not in shown and text not in seen:
+            seen.add(text)
+            yield entry.number, quote(entry, text)
+
+
+def _block(quotes: Iterator[tuple[int, str]], limit: int, count: Callable[[str], int]) -> str:
+    """The best quotations that fit, in the order of the conversation."""
+    offered, size = [], 0
+    for number, text in quotes:
+        offered.append((number, text))
+        if (size := size + len(text)) > 5 * limit:
+            break
+
+    def render(room: int) -> str:
+        taken = []
+        for number, text in offered:
+            if len(text) <= room:
+                taken.append((number, text))
+                room -= len(text)
+        body = defuse("\n".join(text for _, text in sorted(taken)))
+        return f"{_HEADER}\n{body}\n</recalled>" if taken else ""
+
+    return largest_fit(render, size, limit, count)

@@ -1,0 +1,110 @@
+"""BM25 with no index: scanning for a few terms costs far less than indexing a long history."""
+
+from __future__ import annotations
+
+import math
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import NamedTuple
+
+from langchain_ctxbudget.words import terms
+
+MAX_TERMS = 12
+_MAX_HITS = 300  # places read for one term, newest first; a term with more says little
+_SATURATION, _LENGTH_PENALTY = 0.9, 0.4  # BM25's k1 and b
+_RELATED = 0.3  # what "mentorship" counts for in a search for "mentor"
+_WORD = re.compile(rb"[a-z0-9]{0,40}")
+
+
+class Match(NamedTuple):
+    """Where one term occurs: its rarity, and how strongly each text has it, by position."""
+
+    rarity: float
+    strength: dict[int, float]
+
+
+class Corpus:
+    """Texts joined into one lower-cased string of bytes."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        parts = [_encode(text.lower()) for text in texts]
+        self._data = b"\n".join(parts)
+        self._starts = list(accumulate((len(part) + 1 for part in parts), initial=0))
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    @property
+    def size(self) -> int:
+        """The bytes that it holds."""
+        return len(self._data) + 40 * len(self)
+
+    def holding(self, string: str) -> set[int]:
+        """The positions of the texts that hold a lower-case `string` exactly."""
+        needle, found, at = _encode(string), set(), 0
+        while (at := self._data.find(needle, at)) >= 0:
+            index = bisect_right(self._starts, at) - 1
+            if at + len(needle) < self._starts[index + 1]:
+                found.add(index)
+            at = self._starts[index + 1]
+        return found
+
+    def match(self, term: str) -> Match:
+        """The texts that hold `term` in any inflection."""
+        counts, share_read = self._count(term)
+        holders = min(len(counts) / share_read, len(self))
+        starts, strength = self._starts, {}
+        for index, times in counts.items():
+            length = (starts[index + 1] - starts[index]) * len(self) / starts[-1]
+            damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * length)
+            strength[index] = times * (1 + _SATURATION) / (times + damping)
+        return Match(math.log(1 + (len(self) - holders + 0.5) / (holders + 0.5)), strength)
+
+    def _count(self, term: str) -> tuple[dict[int, float], float]:
+        """How often each text holds `term`, and the share of the corpus that was read."""
+        data, needle = self._data, _encode(prefix(term))
+        spaced, inflects = needle[:1].isalnum(), needle.isalpha()
+        counts: dict[int, float] = defaultdict(float)
+        worth: dict[bytes, float] = {}
+        at, hits = len(data), 0
+        for _ in range(_MAX_HITS * 10):
+            if (at := data.rfind(needle, 0, at)) < 0:
+                return counts, 1.0
+            if spaced and data[at - 1 : at].isalnum():
+                continue
+            ending = _WORD.match(data, at + len(needle))[0] if spaced else b""  # type: ignore[index]
+            if ending not in worth:
+                same = terms((needle + ending).decode()) == [term] if inflects else not ending
+                worth[ending] = 1.0 if same else _RELATED * (inflects and len(needle) > 3)
+            if worth[ending]:
+                counts[bisect_right(self._starts, at) - 1] += worth[ending]
+                if (hits := hits + 1) == _MAX_HITS:
+                    break
+        return counts, 1 - at / len(data)
+
+
+def prefix(term: str) -> str:
+    """What every inflection of a stem starts with: "happi" is found as "happ"."""
+    return term[:-1] if len(term) > 2 and term.isalpha() and term[-1] in "ei" else term
+
+
+def best_terms(found: Iterable[str]) -> list[str]:
+    """The distinct terms most likely to be rare: ids, then long words."""
+    distinct = dict.fromkeys(found)
+    return sorted(distinct, key=lambda t: (t.isalpha() or len(t) < 3, -len(t)))[:MAX_TERMS]
+
+
+def bm25(matches: Iterable[Match]) -> dict[int, float]:
+    """The score of each text that holds any of the terms, by position."""
+    scores: dict[int, float] = defaultdict(float)
+    for rarity, strength in matches:
+        for index, value in strength.items():
+            scores[index] += rarity * value
+    return scores
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

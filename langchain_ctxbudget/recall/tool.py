@@ -1,0 +1,161 @@
+"""The `recall_history` tool.
+
+The tool only leaves a placeholder. `answer` replaces it when the next request is built, from the
+messages of that request, so recall never sees what other middleware has redacted.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.recall.excerpts import best_lines, largest_fit, quote, speaker
+from langchain_ctxbudget.recall.search import Corpus, best_terms, bm25, prefix
+from langchain_ctxbudget.words import terms
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
+RECALL_TOOL = "recall_history"
+PLACEHOLDER = "[Recalled text is filled in when the request is built.]"
+
+_USAGE = 'Pass query: a handle such as "m12", a range "m12-m15", words, or an exact string.'
+_HANDLES = r"\[?m(\d{1,9})(?::(\d{1,9})|\s*+(?:-|–|\.\.|to)\s*+m?(\d{1,9}))?\]?"
+_MESSAGES_LISTED, _LINES_LISTED = 20, 3
+_CHARS_PER_TOKEN = 5  # a generous first guess at a page
+
+
+def recall_tool() -> BaseTool:
+    """The tool through which a model reads messages that were folded or shortened."""
+    from langchain_core.tools import StructuredTool
+
+    return StructuredTool.from_function(
+        lambda **_: PLACEHOLDER,
+        name=RECALL_TOOL,
+        description="Read or search earlier messages that were folded or shortened.",
+        args_schema={
+            "type": "object",
+            "properties": {
+                "query": {
+                    "type": "string",
+                    "description": "Handle (m12, m12-m15, m12:LINE), words or exact text",
+                },
+                "offset": {"type": "integer", "description": "For the next page"},
+            },
+            "required": ["query"],
+        },
+    )
+
+
+def is_recall(entry: Entry) -> bool:
+    """Whether this is the result of a recall, or a reply that does nothing but ask for one."""
+    if entry.who == "tool":
+        return entry.message.name == RECALL_TOOL or entry.message.content == PLACEHOLDER
+    return bool(calls := entry.calls) and all(call["name"] == RECALL_TOOL for call in calls)
+
+
+def searchable(entry: Entry) -> str:
+    """The text of a message, less any recall: a search must not find earlier searches."""
+    if entry.who == "tool":
+        return "" if is_recall(entry) else entry.text
+    calls = entry.calls
+    if not any(call["name"] == RECALL_TOOL for call in calls):
+        return entry.full_text
+    others = [call for call in calls if call["name"] != RECALL_TOOL]
+    return entry._replace(message=entry.message.model_copy(update={"tool_calls": others})).full_text
+
+
+def answer(
+    args: Mapping[str, Any], entries: Sequence[Entry], limit: int, count: Callable[[str], int]
+) -> str:
+    """The result of a `recall_history` call, in at most `limit` tokens.
+
+    Pages start at a character offset, so they join up exactly even if `limit` changes between
+    calls. Each page but the last ends by giving the next offset.
+
+    Args:
+        args: The model's arguments, which may be malformed.
+        entries: The messages before the call.
+        limit: The most tokens that the answer may take.
+        count: Counts the tokens of a text. It is called a few times.
+    """
+    query, offset = args.get("query"), str(args.get("offset") or 0).removesuffix(".0")
+    try:
+        if not isinstance(query, str | int | float) or not (query := str(query).strip()):
+            raise _Unanswerable(_USAGE)
+        if not offset.isdecimal() or len(offset) > 12:
+            raise _Unanswerable("offset must be the whole number that the last page gave.")
+        if not entries:
+            raise _Unanswerable("There are no earlier messages.")
+        handles = re.fullmatch(_HANDLES, query.strip("\"'`"), re.IGNORECASE)
+        title, text, start = _open(handles, entries) if handles else _search(query, entries)
+        if int(offset) >= max(len(text), 1):
+            raise _Unanswerable(f"offset is past the end: there are {len(text)} characters.")
+        return _page(title, text, int(offset) or start, limit, count)
+    except _Unanswerable as error:
+        advice = str(error)
+        return largest_fit(lambda size: advice[:size], len(advice), limit, count)
+
+
+class _Unanswerable(Exception):
+    """Carries advice for the model."""
+
+
+def _open(handles: re.Match[str], entries: Sequence[Entry]) -> tuple[str, str, int]:
+    """A title, the text that the handles name, and the offset at which to start."""
+    first, last = sorted([int(handles[1]), int(handles[3] or handles[1])])
+    chosen = [entry for entry in entries if first <= entry.number <= last]
+    if not chosen:
+        raise _Unanswerable(
+            f"There is no {handles[0]}. Handles run from {entries[0].handle} to "
+            f"{entries[-1].handle}. You can also search by words."
+        )
+    if len(chosen) > 1:
+        text = "\n".join(quote(entry, entry.full_text) for entry in chosen)
+        return f"{chosen[0].handle}-{chosen[-1].handle}", text, 0
+    text, line = chosen[0].full_text, max(int(handles[2] or 1), 1)
+    lines = text.split("\n", line - 1)
+    if len(lines) < line:
+        raise _Unanswerable(f"{chosen[0].handle} ends at line {len(lines)}.")
+    return speaker(chosen[0]), text, len(text) - len(lines[-1])
+
+
+def _search(query: str, entries: Sequence[Entry]) -> tuple[str, str, int]:
+    """A title and the list of hits: those with the exact string first, then the best by words."""
+    texts = [searchable(entry) for entry in entries]
+    corpus = Corpus(texts)
+    exact = query[1:-1] if len(query) > 2 and query[0] == query[-1] in "\"'`" else query
+    exact = exact.lower()
+    holders = corpus.holding(exact)
+    matches = {term: corpus.match(term) for term in best_terms(terms(query))}
+    scores = bm25(matches.values())
+    hits = sorted({*holders, *scores}, key=lambda i: (i not in holders, -scores.get(i, 0), -i))
+    if not hits:
+        raise _Unanswerable("No earlier message matches. Try other words, or open a handle.")
+    needles = {prefix(term): match.rarity for term, match in matches.items()}
+    needles[exact] = 1 + sum(needles.values())
+    most = max(_LINES_LISTED, _MESSAGES_LISTED // len(hits))
+    listed = [
+        quote(entries[i], "\n".join(f"{n}: {line}" for n, line in lines))
+        for i in hits[:_MESSAGES_LISTED]
+        if (lines := best_lines(texts[i], needles, most))
+    ]
+    title = f"Best {len(listed)} of {len(hits)} matching messages, as line: text"
+    return title, "\n".join(listed), 0
+
+
+def _page(title: str, text: str, start: int, limit: int, count: Callable[[str], int]) -> str:
+    def render(size: int) -> str:
+        end = start + size
+        if end >= len(text):
+            return f"[{title}]\n{text[start:]}"
+        end = text.rfind("\n", end - size // 5, end) + 1 or end
+        more = f"[{len(text) - end} more characters: same query, offset={end}]"
+        return f"[{title}]\n{text[start:end]}\n{more}"
+
+    size = max(1, min(len(text) - start, limit * _CHARS_PER_TOKEN))
+    if page := largest_fit(render, size, limit, count):
+        return page
+    raise _Unanswerable("No room to recall.")
