@@ -1,0 +1,241 @@
+"""Everything that differs between families of models. A new family is one more row."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+
+class ImageRule(NamedTuple):
+    """An image costs `base`, plus `per_cell` for each square of `cell` pixels, up to `most`.
+
+    It is first scaled down until its sides are within `long_side` and `short_side`.
+    """
+
+    cell: int
+    per_cell: float
+    most: int
+    base: int = 0
+    long_side: int = 8192
+    short_side: int = 8192
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Family:
+    """Models that count alike and follow the same rules. The defaults suit an unknown model.
+
+    Attributes:
+        name: Identifies the row.
+        pattern: Searched for in the model's name, in lower case with dots as dashes.
+        package: The LangChain integration that ships profiles for these models.
+        encoding: The tiktoken vocabulary that text is counted with.
+        exact: Whether that vocabulary is the model's own.
+        scale: The model's tokens for each token of `encoding`.
+        per_digit: Extra tokens for each digit, where numbers are split digit by digit.
+        per_wide: Extra tokens for each Chinese or other three-byte character.
+        per_request: The tokens that open every request.
+        per_message: The tokens that frame a message.
+        per_call: The tokens that frame a tool call and its result.
+        tool_prompt: The hidden instructions that come with any tools.
+        per_tool: The tokens that frame a tool's schema.
+        schema_scale: The size of a schema as the provider renders it, against compact JSON.
+        image: What an image costs.
+        pdf_page: Tokens for each page of a PDF.
+        audio_second: Tokens for each second of audio.
+        shares_limit: Whether `max_tokens` counts against the same limit as the input.
+        refuses_blanks: Whether blank text blocks and blank tool results are errors.
+        refuses_after: Pairs of message types that may not be neighbours.
+        signs_thinking: Whether a thinking block is valid only with its signature.
+        binds_thinking: Whether it is valid only after the very prefix that produced it.
+    """
+
+    name: str
+    pattern: str = ""
+    package: str | None = None
+
+    encoding: str = "o200k_base"
+    exact: bool = False
+    scale: float = 1.1
+    per_digit: float = 0.0
+    per_wide: float = 0.0
+
+    per_request: int = 10
+    per_message: int = 5
+    per_call: int = 20
+    tool_prompt: int = 150
+    per_tool: int = 10
+    schema_scale: float = 1.2
+
+    image: ImageRule = ImageRule(cell=28, per_cell=1, most=4096)
+    pdf_page: int = 2000
+    audio_second: int = 32
+
+    shares_limit: bool = True
+    refuses_blanks: bool = True
+    refuses_after: tuple[tuple[str, str], ...] = ()
+    signs_thinking: bool = False
+    binds_thinking: bool = False
+
+
+UNKNOWN = Family(name="unknown", per_digit=0.3)
+
+# OpenAI renders schemas more tightly than JSON, but compatible servers that borrow its model
+# names do not, and an exact count gets no margin. So schemas count as JSON.
+OPENAI = Family(
+    name="openai",
+    pattern=r"gpt-|\bo[1-9]\b|\bcodex|azure-openai",
+    package="langchain_openai",
+    exact=True,
+    scale=1,
+    per_request=4,
+    per_message=4,
+    per_call=6,
+    tool_prompt=16,
+    per_tool=0,
+    schema_scale=1,
+    image=ImageRule(cell=512, per_cell=170, most=1445, base=85, long_side=2048, short_side=768),
+    pdf_page=1500,
+    audio_second=10,
+    refuses_blanks=False,
+)
+_GPT_5 = replace(
+    OPENAI,
+    name="gpt-5",
+    pattern=r"gpt-[5-9]|gpt-4-1-(mini|nano)|\bo4-mini",
+    tool_prompt=40,
+    image=ImageRule(cell=32, per_cell=1.62, most=4050),
+)
+_CLAUDE = Family(
+    name="claude",
+    pattern=r"claude|anthropic",
+    package="langchain_anthropic",
+    scale=1.13,
+    per_wide=0.35,
+    per_request=4,
+    per_message=3,
+    per_call=45,
+    tool_prompt=490,
+    per_tool=10,
+    schema_scale=1.2,
+    image=ImageRule(cell=28, per_cell=1, most=1568, long_side=1568),
+    pdf_page=2300,
+    signs_thinking=True,
+)
+_CLAUDE_4_7 = replace(  # a finer tokenizer, and larger images
+    _CLAUDE,
+    name="claude-4.7",
+    pattern=r"claude-([a-z]+-(4-[7-9]|[5-9])\b|mythos)",
+    scale=1.45,
+    per_wide=0.1,
+    schema_scale=1.05,
+    image=ImageRule(cell=28, per_cell=1, most=4784, long_side=2576),
+)
+_GEMINI = Family(
+    name="gemini",
+    pattern=r"gemini|google-gen|google_gen",
+    package="langchain_google_genai",
+    scale=1.05,
+    per_digit=0.55,
+    per_request=0,
+    per_message=1,
+    per_call=8,
+    tool_prompt=0,
+    per_tool=0,
+    schema_scale=1,
+    image=ImageRule(cell=768, per_cell=0, most=1120, base=1120),
+    pdf_page=560,
+    shares_limit=False,
+    refuses_after=(("ai", "ai"),),
+)
+_ALTERNATING = (("human", "human"), ("ai", "ai"), ("tool", "human"))
+
+# The first row that matches wins.
+FAMILIES = (
+    replace(
+        _CLAUDE_4_7,
+        name="claude-5.1",
+        pattern=r"claude-[a-z]+-(5-[1-9]|[6-9])\b",
+        binds_thinking=True,
+    ),
+    _CLAUDE_4_7,
+    _CLAUDE,
+    replace(
+        _GEMINI,
+        name="gemini-2",
+        pattern=r"gemini-[12]\b",
+        image=ImageRule(cell=768, per_cell=258, most=4128, long_side=3072),
+        pdf_page=258,
+    ),
+    replace(
+        _GEMINI,
+        name="gemma",
+        pattern=r"gemma",
+        per_message=5,
+        tool_prompt=100,
+        shares_limit=True,
+        refuses_after=_ALTERNATING,
+    ),
+    _GEMINI,
+    Family(
+        name="deepseek",
+        pattern=r"deepseek",
+        scale=1.05,
+        per_request=2,
+        per_message=2,
+        per_call=30,
+        tool_prompt=215,
+        per_tool=10,
+        schema_scale=1.15,
+    ),
+    Family(name="qwen", pattern=r"qwen|\bqwq", scale=1.02, per_digit=0.55, tool_prompt=110),
+    Family(
+        name="mistral",
+        pattern=r"mistral|mixtral|ministral|magistral|codestral|devstral|pixtral",
+        scale=1.05,
+        per_digit=0.55,
+        per_wide=0.2,
+        per_message=2,
+        per_call=10,
+        tool_prompt=8,
+        per_tool=12,
+        schema_scale=1.2,
+        refuses_after=_ALTERNATING,
+    ),
+    Family(name="grok", pattern=r"grok", scale=1.02, per_request=100, per_call=25, tool_prompt=110),
+    Family(name="llama-4", pattern=r"\bllama-?4", scale=1.02, tool_prompt=630),
+    Family(name="llama", pattern=r"\bllama-?\d", scale=1.02, per_wide=0.1, per_request=35),
+    replace(
+        OPENAI,
+        name="gpt-oss",
+        pattern=r"gpt-oss",
+        package=None,
+        per_request=66,
+        per_call=16,
+        tool_prompt=20,
+        refuses_blanks=True,
+    ),
+    replace(
+        OPENAI,
+        name="gpt-4",
+        pattern=r"gpt-(3-?5|4(?!o|-[15]\b))",
+        encoding="cl100k_base",
+    ),
+    # The profiles of these give the input limit with the output already set aside.
+    replace(_GPT_5, name="gpt-5.0", pattern=r"gpt-5(?!-[3-9]\b)", shares_limit=False),
+    _GPT_5,
+    OPENAI,
+)
+
+
+def plain(name: str) -> str:
+    """A model's name in the form that patterns are written for."""
+    return name.lower().replace(".", "-")
+
+
+@lru_cache(maxsize=256)
+def family_of(name: str) -> Family:
+    """The family of a model's name, with or without a provider's prefix."""
+    name = plain(name)
+    return next((family for family in FAMILIES if re.search(family.pattern, name)), UNKNOWN)

@@ -1,0 +1,134 @@
+"""What images, documents, audio and video cost, judged from their headers."""
+
+from __future__ import annotations
+
+import binascii
+import math
+import re
+import struct
+from typing import Any, NamedTuple
+
+from langchain_ctxbudget.providers.families import Family, ImageRule
+
+_KINDS = {
+    **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),
+    **dict.fromkeys(("audio", "input_audio", "audio_url"), "audio"),
+    **dict.fromkeys(("video", "video_url"), "video"),
+    **dict.fromkeys(("file", "input_file", "document", "media", "text-plain"), "file"),
+    "image_generation_call": "image",
+}
+_PAYLOADS = ("base64", "data", "file_data", "bytes", "result", "url", "image_url")
+
+# Assumed where the content is behind a URL or an id, or its header does not say.
+_PAGES = 5
+_SECONDS = 60
+_BYTES_A_PAGE = 50_000
+_AUDIO_BYTES_A_SECOND = 16_000
+_VIDEO_BYTES_A_SECOND = 125_000
+_VIDEO_TOKENS_A_SECOND = 300
+
+
+class Media(NamedTuple):
+    """An attachment: its kind, and its bytes if they are in the message."""
+
+    kind: str
+    data: bytes
+    low_detail: bool
+
+
+def read_media(block: dict[str, Any]) -> Media | None:
+    """The attachment in a content block of any provider's format, if it is one."""
+    kind = _KINDS.get(str(block.get("type", next(iter(block), ""))))  # Bedrock's have no type
+    if kind is None:
+        return None
+    fields = dict(block)
+    for key in (*_KINDS, "source", "extras"):
+        if isinstance(fields.get(key), dict):
+            fields |= fields.pop(key)
+    if "text" in fields or {"text", "content"} & {
+        str(fields.get("type")),
+        fields.get("source_type"),
+    }:
+        return None  # a document given as text
+    mime = str(fields.get("mime_type") or fields.get("media_type") or "")
+    payload = next((fields[key] for key in _PAYLOADS if fields.get(key)), b"")
+    if isinstance(payload, str):
+        if payload.startswith("data:"):
+            mime, _, payload = payload[5:].partition(",")
+        payload = b"" if "://" in payload[:16] else _decode(payload)
+    if (major := mime.partition("/")[0]) in ("image", "audio", "video", "text"):
+        kind = major
+    data = payload if isinstance(payload, bytes) else b""
+    return Media(
+        "file" if kind == "text" and not data else kind, data, fields.get("detail") == "low"
+    )
+
+
+def media_tokens(media: Media, family: Family) -> int:
+    """What the family charges for an image, a document, a sound or a video."""
+    if media.kind == "image":
+        size = (512, 512) if media.low_detail and family.exact else _image_size(media.data)
+        if media.low_detail and family.exact and family.image.base:
+            return family.image.base
+        return _image_tokens(size, family.image)
+    if media.kind == "audio":
+        return math.ceil(_audio_seconds(media.data) * family.audio_second)
+    if media.kind == "video":
+        seconds = len(media.data) / _VIDEO_BYTES_A_SECOND or _SECONDS
+        return math.ceil(seconds) * _VIDEO_TOKENS_A_SECOND
+    return _pages(media.data) * family.pdf_page
+
+
+def _decode(payload: str) -> bytes:
+    try:
+        return binascii.a2b_base64(payload + "==")
+    except ValueError:
+        return b""
+
+
+def _image_tokens(size: tuple[int, int] | None, rule: ImageRule) -> int:
+    if not size or not all(size):
+        return rule.most
+    shrink = min(1, rule.long_side / max(size), rule.short_side / min(size))
+    cells = math.prod(math.ceil(max(1, round(side * shrink)) / rule.cell) for side in size)
+    return min(rule.most, rule.base + math.ceil(cells * rule.per_cell))
+
+
+def _image_size(data: bytes) -> tuple[int, int] | None:
+    """The sides of a PNG, GIF, WebP or JPEG image, in either order."""
+    try:
+        if data.startswith(b"\x89PNG"):
+            return struct.unpack_from(">II", data, 16)
+        if data.startswith(b"GIF8"):
+            return struct.unpack_from("<HH", data, 6)
+        if data[8:16] == b"WEBPVP8 ":
+            width, height = struct.unpack_from("<HH", data, 26)
+            return width & 0x3FFF, height & 0x3FFF
+        if data[8:16] == b"WEBPVP8L":
+            (bits,) = struct.unpack_from("<I", data, 21)
+            return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+        if data[8:16] == b"WEBPVP8X":
+            width, height = (int.from_bytes(data[at : at + 3], "little") for at in (24, 27))
+            return width + 1, height + 1
+        at = 2
+        while data.startswith(b"\xff\xd8"):  # walk the segments up to the frame header
+            marker, length = struct.unpack_from(">HH", data, at)
+            if marker >> 8 != 0xFF:
+                break
+            if 0xFFC0 <= marker <= 0xFFC3:
+                return struct.unpack_from(">HH", data, at + 5)
+            at += 2 + length
+    except struct.error:  # cut short
+        pass
+    return None
+
+
+def _audio_seconds(data: bytes) -> float:
+    rate = int.from_bytes(data[28:32], "little") if data[8:16] == b"WAVEfmt " else 0
+    return len(data) / (rate or _AUDIO_BYTES_A_SECOND) or _SECONDS
+
+
+def _pages(data: bytes) -> int:
+    """The pages that a PDF lists. Where that list is compressed, its size has to do."""
+    listed = len(re.findall(rb"/Type\s{0,4}/Page\b", data))
+    return listed or math.ceil(len(data) / _BYTES_A_PAGE) or _PAGES

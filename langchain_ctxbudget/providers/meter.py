@@ -1,0 +1,116 @@
+"""The size of messages and tool schemas as one family of models counts them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import xxhash
+from langchain_core.messages import BaseMessage
+
+from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.providers import tokens
+from langchain_ctxbudget.providers.content import as_json, take_apart
+from langchain_ctxbudget.providers.media import media_tokens
+from langchain_ctxbudget.providers.models import ModelInfo
+
+_meters: Cache[Meter] = Cache(MEGABYTE // 4)
+_counted: Cache[int] = Cache(16 * MEGABYTE)
+
+
+class Meter:
+    """Best estimates, with no safety margin.
+
+    Args:
+        info: The model to count for.
+        counter: The user's own count of a text. It is called once for each new text.
+
+    Attributes:
+        name: Says how it counts, the same in every process. Two counters can share a name, so
+            key in-memory caches by the meter itself.
+        exact: Whether text is counted by the model's own tokenizer.
+    """
+
+    def __init__(self, info: ModelInfo, counter: Callable[[str], int] | None = None) -> None:
+        self._family = family = info.family
+        self._counter = counter
+        self._encoding = None if counter else tokens.vocabulary(family.encoding)
+        self.exact = bool(counter or (self._encoding and family.exact))
+        if counter:
+            method = "counter:" + getattr(counter, "__qualname__", type(counter).__qualname__)
+        else:
+            method = family.encoding if self._encoding else "estimate"
+        self.name = f"{family.name}/{method}"
+
+    def text(self, text: str) -> int:
+        """The tokens in plain text."""
+        if not text:
+            return 0
+        if self._counter:
+            return self._ask(self._counter, text)
+        encoding, family = self._encoding, self._family
+        count = tokens.encoded_length(encoding, text) if encoding else tokens.estimate(text)
+        if family.exact:
+            return count
+        digits, wide = tokens.digits_and_wide(text)
+        return round(count * family.scale + digits * family.per_digit + wide * family.per_wide)
+
+    def message(self, message: BaseMessage) -> int:
+        """The tokens in a message: framing, text, tool calls, reasoning and media."""
+        family = self._family
+        framing = family.per_message
+        if message.name and message.type != "tool":
+            framing += 1 + self.text(message.name)
+        if message.type != "ai" and isinstance(message.content, str):
+            return framing + self.text(message.content)
+        parts = take_apart(message)
+        joints = max(len(parts.texts) - parts.calls - 1, 0)
+        return (
+            framing
+            + self.text("".join(parts.texts))
+            + joints
+            + parts.calls * family.per_call
+            + max(self.text("".join(parts.thoughts)), parts.sealed)
+            + sum(media_tokens(media, family) for media in parts.media)
+        )
+
+    def media(self, message: BaseMessage) -> int:
+        """The part of `message` that is images, documents, audio and video."""
+        if isinstance(message.content, str):
+            return 0
+        return sum(media_tokens(media, self._family) for media in take_apart(message).media)
+
+    def tools(self, schemas: Sequence[dict[str, Any]]) -> int:
+        """What a request costs beside its messages, given its OpenAI-format tool schemas."""
+        family = self._family
+        if not schemas:
+            return family.per_request
+        rendered = as_json([schema.get("function", schema) for schema in schemas], (",", ":"))
+        return (
+            family.per_request
+            + family.tool_prompt
+            + family.per_tool * len(schemas)
+            + math.ceil(self.text(rendered) * family.schema_scale)
+        )
+
+    def _ask(self, counter: Callable[[str], int], text: str) -> int:
+        key = (_identity(counter), xxhash.xxh3_128_digest(text.encode("utf-8", "surrogatepass")))
+        if (known := _counted.get(key)) is not None:
+            return known
+        count = counter(text)
+        if not hasattr(count, "__index__") or count < 0:
+            found = count if isinstance(count, int) else f"a {type(count).__name__}"
+            raise TypeError(f"counter must return the number of tokens, but returned {found}")
+        return _counted.put(key, int(count))
+
+
+def meter_for(info: ModelInfo, counter: Callable[[str], int] | None = None) -> Meter:
+    """The meter for a model, shared by all who count the same way."""
+    # A vocabulary that arrives late gives a new, better meter.
+    key = (info.family, _identity(counter) if counter else tokens.vocabulary(info.family.encoding))
+    return _meters.get(key) or _meters.put(key, Meter(info, counter))
+
+
+def _identity(counter: Any) -> Hashable:
+    return counter if isinstance(counter, Hashable) else counter.__call__  # hashed by its owner

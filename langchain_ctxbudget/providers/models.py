@@ -1,0 +1,134 @@
+"""Which model a request goes to, read from a name, a chat model or a wrapper around one."""
+
+from __future__ import annotations
+
+import re
+import runpy
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from langchain_ctxbudget.providers.families import OPENAI, UNKNOWN, Family, family_of, plain
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import Runnable
+
+# What the integrations call each setting.
+_NAME = ("model_name", "model", "model_id", "deployment_name")
+_OUTPUT = ("max_completion_tokens", "max_output_tokens", "max_tokens", "num_predict")
+_SERVER_HISTORY = (
+    "use_previous_response_id",
+    "previous_response_id",
+    "conversation",
+    "use_previous_interaction_id",
+    "previous_interaction_id",
+)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a budget needs to know of a model.
+
+    Attributes:
+        name: The model's name, if it has one.
+        family: How it counts, and the rules that it sets.
+        window: Its input limit, if a profile states one.
+        output: The configured `max_tokens`, where that counts against the same limit.
+        server_history: Whether the server keeps the history, out of a budget's reach.
+        extended_thinking: Whether each assistant turn has to open with a thinking block.
+    """
+
+    name: str | None = None
+    family: Family = OPENAI
+    window: int | None = None
+    output: int = 0
+    server_history: bool = False
+    extended_thinking: bool = False
+
+
+def describe(model: str | Runnable[Any, Any] | None) -> ModelInfo:
+    """Describe a model, looking through bindings, retries, fallbacks and structured output.
+
+    Of a model with fallbacks, this is the first. With no name to go by, it counts as OpenAI's.
+
+    Example:
+        >>> describe("us.anthropic.claude-haiku-4-5-20251001-v1:0").family.name
+        'claude'
+    """
+    if isinstance(model, str):
+        return _describe_name(model)
+    chat, bound = _unwrap(model)
+    if chat is None:
+        return ModelInfo()
+    layers = (bound, vars(chat).get("model_kwargs") or {}, vars(chat))
+
+    def setting(names: tuple[str, ...], kind: type) -> Any:
+        values = (layer.get(name) for layer in layers for name in names)
+        return next((value for value in values if value and isinstance(value, kind)), None)
+
+    name = setting(_NAME, str)
+    family = family_of(name or "")
+    if family is UNKNOWN:  # an alias or a deployment: the client may still tell
+        family = family_of(chat._llm_type)
+    if family is UNKNOWN and not name:
+        family = OPENAI
+    window = (getattr(chat, "profile", None) or {}).get("max_input_tokens")
+    if name and not bound.keys().isdisjoint(_NAME):  # the profile is of the model it replaced
+        window = _describe_name(name).window
+    extra = setting(("additional_model_request_fields",), dict) or {}
+    thinking = setting(("thinking",), dict) or extra.get("thinking") or {}
+    return ModelInfo(
+        name=name,
+        family=family,
+        window=window or None,
+        output=max(setting(_OUTPUT, int) or 0, 0) if family.shares_limit else 0,
+        server_history=bool(setting(_SERVER_HISTORY, object)),
+        extended_thinking=family.signs_thinking and thinking.get("type") == "enabled",
+    )
+
+
+def stem(name: str) -> str:
+    """A model's name without its provider, region or revision."""
+    name = name.lower().rpartition("/")[2]
+    name = re.sub(r"^([a-z_]+:)?([a-z-]+\.){0,2}(?=[a-z])", "", name[:200])
+    return re.sub(r"([-@]20\d\d-?\d\d-?\d\d)?(-v\d(:\d)?)?$", "", plain(name), count=1)
+
+
+def _unwrap(model: Any) -> tuple[Any, dict[str, Any]]:
+    """The first chat model inside a runnable, and the arguments bound to it."""
+    if hasattr(type(model), "_llm_type"):
+        return model, {}
+    fields = getattr(model, "__dict__", {})
+    inner = [fields.get(name) for name in ("bound", "runnable", "default", "first")]
+    inner += [*fields.get("middle", ()), fields.get("last"), *fields.get("steps__", {}).values()]
+    if fields.get("_default_config", {}).get("model"):  # init_chat_model, left configurable
+        inner.append(model._model())
+    for runnable in inner:
+        if runnable is not None:
+            chat, bound = _unwrap(runnable)
+            if chat is not None:
+                return chat, bound | fields.get("kwargs", {})
+    return None, {}
+
+
+@lru_cache(maxsize=256)
+def _describe_name(name: str) -> ModelInfo:
+    family = family_of(name)
+    window = _windows(family.package).get(stem(name)) if family.package else None
+    return ModelInfo(name, family, window)
+
+
+@cache
+def _windows(package: str) -> dict[str, int]:
+    """The input limits that an integration ships, read without its second of imports."""
+    spec = find_spec(package)
+    path = Path(spec.origin).parent / "data" / "_profiles.py" if spec and spec.origin else None
+    if not path or not path.is_file():
+        return {}
+    windows: dict[str, int] = {}
+    for name, profile in runpy.run_path(str(path)).get("_PROFILES", {}).items():
+        if limit := profile.get("max_input_tokens"):
+            windows[stem(name)] = min(limit, windows.get(stem(name), limit))
+    return windows

@@ -1,0 +1,122 @@
+"""The last pass over a request: what one family of models refuses and others allow.
+
+Each rule looks only at a message and those before it, and adds turns rather than merging them,
+so a longer request still extends a shorter one and the provider's cache still hits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from langchain_ctxbudget.providers.content import is_reasoning
+from langchain_ctxbudget.providers.models import ModelInfo
+
+_NO_OUTPUT = "(no output)"
+_ACKNOWLEDGE = "Noted."
+_CONTINUE = "Continue."
+
+
+def conform(
+    messages: list[BaseMessage], info: ModelInfo, *, rewritten: int = 0
+) -> list[BaseMessage]:
+    """Apply the rules of the model's family. Messages that need no change are not copied.
+
+    Args:
+        messages: A request that starts with a user turn, after at most one system message, with
+            every tool call answered. It is not changed.
+        info: The model that it goes to.
+        rewritten: How many leading messages no longer follow the prefix that they were produced
+            under: the length of the request just after its last fold.
+    """
+    family = info.family
+    if family.signs_thinking:
+        messages = _keep_valid_thinking(messages, info, rewritten)
+    if family.refuses_blanks:
+        messages = [_without_blanks(message) for message in messages]
+    if family.refuses_after:
+        messages = _separate(messages, family.refuses_after)
+    return messages
+
+
+def _keep_valid_thinking(
+    messages: list[BaseMessage], info: ModelInfo, rewritten: int
+) -> list[BaseMessage]:
+    while 0 < rewritten < len(messages) and messages[rewritten].type == "tool":
+        rewritten += 1
+    stale = is_reasoning if info.family.binds_thinking else _is_unsigned
+    before = _without_thinking(messages[:rewritten], stale)
+    if info.extended_thinking and _in_turn_without_thinking(before):
+        # The fold took the thinking that has to open this turn, so end it and start another.
+        before += [AIMessage(_ACKNOWLEDGE), HumanMessage(_CONTINUE)]
+    return before + _without_thinking(messages[rewritten:], _is_unsigned)
+
+
+def _without_thinking(
+    messages: list[BaseMessage], invalid: Callable[[dict[str, Any]], bool]
+) -> list[BaseMessage]:
+    kept = []
+    for message in messages:
+        if isinstance(message.content, list) and isinstance(message, AIMessage):
+            blocks = [b for b in message.content if isinstance(b, str) or not invalid(b)]
+            if len(blocks) < len(message.content):
+                if all(map(_is_blank, blocks)) and not message.tool_calls:
+                    blocks = [{"type": "text", "text": _NO_OUTPUT}]
+                message = message.model_copy(update={"content": blocks})
+        kept.append(message)
+    return kept
+
+
+def _is_unsigned(block: dict[str, Any]) -> bool:
+    """Thinking from another provider, or from a stream that was cut off."""
+    return block.get("type") == "thinking" and not block.get("signature")
+
+
+def _in_turn_without_thinking(messages: list[BaseMessage]) -> bool:
+    if not messages or messages[-1].type != "tool":
+        return False
+    opening: str | list[Any] = ""
+    for message in reversed(messages):
+        if message.type == "human":
+            break
+        opening = message.content
+    return not (opening and isinstance(opening[0], dict) and is_reasoning(opening[0]))
+
+
+def _without_blanks(message: BaseMessage) -> BaseMessage:
+    content = message.content
+    if isinstance(content, str):
+        content = "" if content.isspace() else content
+    elif any(map(_is_blank, content)):
+        content = [block for block in content if not _is_blank(block)] or ""
+    if not content and message.type == "tool":
+        content = _NO_OUTPUT
+    return (
+        message if content is message.content else message.model_copy(update={"content": content})
+    )
+
+
+def _is_blank(block: str | dict[str, Any]) -> bool:
+    if isinstance(block, dict):
+        # Gemini can put a thought signature on an empty text.
+        if block.get("type") != "text" or (block.get("extras") or {}).get("signature"):
+            return False
+        block = str(block.get("text") or "")
+    return not block or block.isspace()
+
+
+def _separate(
+    messages: list[BaseMessage], refused: tuple[tuple[str, str], ...]
+) -> list[BaseMessage]:
+    """Put a short turn of the other side between neighbours that the provider refuses."""
+    separated: list[BaseMessage] = []
+    previous = ""
+    for message in messages:
+        kind = "ai" if isinstance(message, AIMessage) else message.type
+        if (previous, kind) in refused:
+            separated.append(HumanMessage(_CONTINUE) if kind == "ai" else AIMessage(_ACKNOWLEDGE))
+        separated.append(message)
+        previous = kind
+    return separated
