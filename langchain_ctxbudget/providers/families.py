@@ -22,6 +22,9 @@ class ImageRule(NamedTuple):
     short_side: int = 8192
 
 
+_PATCHES = ImageRule(cell=28, per_cell=1, most=4096)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Family:
     """Models that count alike and follow the same rules. The defaults suit an unknown model.
@@ -68,7 +71,7 @@ class Family:
     per_tool: int = 10
     schema_scale: float = 1.2
 
-    image: ImageRule = ImageRule(cell=28, per_cell=1, most=4096)
+    image: ImageRule = _PATCHES
     pdf_page: int = 2000
     audio_second: int = 32
 
@@ -203,7 +206,8 @@ FAMILIES = (
         schema_scale=1.2,
         refuses_after=_ALTERNATING,
     ),
-    Family(name="grok", pattern=r"grok", scale=1.02, per_request=100, per_call=25, tool_prompt=110),
+    Family(name="grok-4.1", pattern=r"grok-([1-3]|4(?!-[2-9]))", scale=1.02, tool_prompt=115),
+    Family(name="grok", pattern=r"grok", scale=1.02, per_request=187, tool_prompt=30),
     Family(name="llama-4", pattern=r"\bllama-?4", scale=1.02, tool_prompt=630),
     Family(name="llama", pattern=r"\bllama-?\d", scale=1.02, per_wide=0.1, per_request=35),
     replace(

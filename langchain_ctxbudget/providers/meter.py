@@ -12,6 +12,7 @@ from langchain_core.messages import BaseMessage
 from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.providers import tokens
 from langchain_ctxbudget.providers.content import as_json, take_apart
+from langchain_ctxbudget.providers.estimate import estimate
 from langchain_ctxbudget.providers.media import media_tokens
 from langchain_ctxbudget.providers.models import ModelInfo
 
@@ -50,7 +51,7 @@ class Meter:
         if self._counter:
             return self._ask(self._counter, text)
         encoding, family = self._encoding, self._family
-        count = tokens.encoded_length(encoding, text) if encoding else tokens.estimate(text)
+        count = tokens.encoded_length(encoding, text) if encoding else estimate(text)
         if family.exact:
             return count
         digits, wide = tokens.digits_and_wide(text)

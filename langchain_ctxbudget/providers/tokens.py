@@ -1,10 +1,8 @@
-"""Counting plain text: with a tiktoken vocabulary, or by an estimate where there is none."""
+"""Counting plain text: with a tiktoken vocabulary, where one can be had."""
 
 from __future__ import annotations
 
 import logging
-import math
-from functools import cache
 from threading import Lock, Thread
 from typing import TYPE_CHECKING
 
@@ -70,12 +68,6 @@ def encoded_length(encoding: Encoding, text: str) -> int:
         return len(encoding.encode_ordinary(text))
     slices = (text[start : start + _SLICE] for start in range(0, len(text), _SLICE))
     return sum(len(encoding.encode_ordinary(part)) for part in slices)
-
-
-def estimate(text: str) -> int:
-    """About how many `o200k_base` tokens `text` has, erring high."""
-    data = text.encode("utf-8", "surrogatepass")
-    return math.ceil(len(data) / 3)
 
 
 def digits_and_wide(text: str) -> tuple[int, int]:
