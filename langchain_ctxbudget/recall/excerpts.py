@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 
 from langchain_ctxbudget.core.entries import Entry
 
+CHARS_PER_TOKEN = 5  # a generous first guess, which `largest_fit` corrects
 _LINE_CHARS = 300
 _MAX_PLACES = 200  # read for one needle in one message
 
@@ -44,7 +45,7 @@ def best_lines(text: str, needles: Mapping[str, float], most: int) -> list[tuple
 
 def _window(text: str, at: int) -> tuple[int, int]:
     """The line that holds `at`, or a fixed stretch of it where the line is long."""
-    start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
+    start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at, at + _LINE_CHARS)
     start += (at - start) // _LINE_CHARS * _LINE_CHARS
     return start, min(len(text) if end < 0 else end, start + _LINE_CHARS - 1)
 

@@ -9,17 +9,23 @@ from langchain_ctxbudget.recall.search import best_terms, prefix
 from langchain_ctxbudget.words import terms
 
 _READ_CHARS = 1_000  # from each end of a message; the middle of a long one is pasted material
+_LITTLE = 0.2  # the share of the limit for a message that may well need nothing
+
 _SENTENCE_END = r"(?<=[.!?])\s|(?<=[。！？\n])"
 _QUESTION = (
-    r"[?？]|^\W{0,9}(?:what|when|where|which|who|why|how|did|list)\b(?!.*!)|\b(?:tell|show|give) me\b"
-    r"|什么|多少|哪|吗|谁|告诉我"
+    r"[?？]|^(?:what|when|where|which|who|why|how|did|list)\b(?!.*!)"
+    r"|\b(?:tell|show|give) me\b|什么|多少|哪|吗|谁|告诉我"
 )
 _LOOKS_BACK = (
-    r"\b(?:remind me|(?:you|to) (?:remember|recall)|earlier|previously|at the (?:start|beginning)"
+    r"\b(?:remind me|you (?:remember|recall)|earlier(?! than)|previously|at the (?:start|beginning)"
     r"|(?:i|you|we) (?:said|told|mentioned|discussed|agreed|decided|gave|chose))\b"
-    r"|之前|刚才|先前|前面|上次|最开始|一开始|记得|来着|[说提]过|提到"
+    r"|之前|刚才|先前|前面|上次|最开始|一开始|还记得|来着|[说提]过|提到"
 )
 _PAST_TENSE = r"\b(?:did|was|were|had|has|again)\b"
+_ABOUT_THE_PRESENT = (  # a request, a question about the listener, or a word that points
+    r"\b(?:(?:can|could|would|will|shall|should|may) (?:i|we|you)|(?:do|are|have) you"
+    r"|(?:is|are) there|this|these|those|that\?|it\?)(?!\w)|这|那[个家些里]|它|帮我|推荐|[想要]找"
+)
 _FILLER = """
     ahead alright awesome bye confirm continue cool correct fine go going good goodbye got great
     help keep need next nice perfect proceed right sounds step sure try want well work wow
@@ -28,10 +34,16 @@ _FILLER = """
 
 
 class Intent(NamedTuple):
-    """What to search for, and the share of the limit that the results deserve."""
+    """What a message deserves from recall.
+
+    Attributes:
+        terms: What to search for.
+        topic: Those of them that say what is asked. If none is found, nothing matches.
+        share: The share of the limit that the results may take.
+    """
 
     terms: list[str]
-    fresh: list[str]
+    topic: list[str]
     share: float
 
 
@@ -42,16 +54,20 @@ def intent(message: str, recent: str) -> Intent:
     message, recent = message.lower(), recent.lower()
     sentences = re.split(_SENTENCE_END, message)
     asking = " ".join(s for s in sentences if re.search(f"{_QUESTION}|{_LOOKS_BACK}", s))
-    every, asked = terms(message), terms(asking)
-    filler = terms(_FILLER)
-    topical = [t for t in asked or every if t not in filler and not (len(t) < 3 and t.isascii())]
-    fresh = best_terms(t for t in topical if prefix(t) not in recent)
-    if not topical:
-        share = 0.0
-    elif asked and re.search(_LOOKS_BACK, asking):
-        share = 1.0
-    elif asked and (fresh or re.search(_PAST_TENSE, asking)):
-        share = (len(asked) / len(every)) ** 2
-    else:
-        share = 0.0
-    return Intent(best_terms(every), fresh, share)
+    every, asked, filler = terms(message), terms(asking), set(terms(_FILLER))
+    topic = best_terms(t for t in asked if t not in filler and not (len(t) < 3 and t.isdigit()))
+    if not topic:  # a statement brings back only the ids that it names and the model cannot see
+        ids = best_terms(t for t in every if len(t) > 3 and not t.isalpha() and t not in recent)
+        return Intent(ids, ids, _LITTLE if ids else 0.0)
+
+    wanted = list(dict.fromkeys([*topic, *best_terms(every)]))
+    if re.search(_LOOKS_BACK, asking):
+        return Intent(wanted, topic, 1.0)
+    focus = len(asked) / len(every)  # a question tacked on to a chat is likely small talk
+    if re.search(_PAST_TENSE, asking):
+        return Intent(wanted, topic, focus)
+    share = focus**2
+    fresh = [term for term in topic if prefix(term) not in recent]
+    if re.search(_ABOUT_THE_PRESENT, asking):
+        return Intent(wanted, fresh, share * _LITTLE * len(fresh) / len(topic))
+    return Intent(wanted, topic, share if fresh else share * _LITTLE)

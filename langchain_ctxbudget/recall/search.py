@@ -14,8 +14,8 @@ from langchain_ctxbudget.words import terms
 
 MAX_TERMS = 12
 _MAX_HITS = 300  # places read for one term, newest first; a term with more says little
-_SATURATION, _LENGTH_PENALTY = 0.9, 0.4  # BM25's k1 and b
-_RELATED = 0.3  # what "mentorship" counts for in a search for "mentor"
+_SATURATION, _LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
+_RELATED = 0.5  # what "mentorship" counts for in a search for "mentor"
 _WORD = re.compile(rb"[a-z0-9]{0,40}")
 
 

@@ -11,7 +11,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.recall.excerpts import best_lines, largest_fit, quote, speaker
+from langchain_ctxbudget.recall.excerpts import (
+    CHARS_PER_TOKEN,
+    best_lines,
+    largest_fit,
+    quote,
+    speaker,
+)
 from langchain_ctxbudget.recall.search import Corpus, best_terms, bm25, prefix
 from langchain_ctxbudget.words import terms
 
@@ -24,7 +30,6 @@ PLACEHOLDER = "[Recalled text is filled in when the request is built.]"
 _USAGE = 'Pass query: a handle such as "m12", a range "m12-m15", words, or an exact string.'
 _HANDLES = r"\[?m(\d{1,9})(?::(\d{1,9})|\s*+(?:-|–|\.\.|to)\s*+m?(\d{1,9}))?\]?"
 _MESSAGES_LISTED, _LINES_LISTED = 20, 3
-_CHARS_PER_TOKEN = 5  # a generous first guess at a page
 
 
 def recall_tool() -> BaseTool:
@@ -49,17 +54,11 @@ def recall_tool() -> BaseTool:
     )
 
 
-def is_recall(entry: Entry) -> bool:
-    """Whether this is the result of a recall, or a reply that does nothing but ask for one."""
-    if entry.who == "tool":
-        return entry.message.name == RECALL_TOOL or entry.message.content == PLACEHOLDER
-    return bool(calls := entry.calls) and all(call["name"] == RECALL_TOOL for call in calls)
-
-
 def searchable(entry: Entry) -> str:
     """The text of a message, less any recall: a search must not find earlier searches."""
     if entry.who == "tool":
-        return "" if is_recall(entry) else entry.text
+        recalled = entry.message.name == RECALL_TOOL or entry.text == PLACEHOLDER
+        return "" if recalled else entry.text
     calls = entry.calls
     if not any(call["name"] == RECALL_TOOL for call in calls):
         return entry.full_text
@@ -155,7 +154,7 @@ def _page(title: str, text: str, start: int, limit: int, count: Callable[[str], 
         more = f"[{len(text) - end} more characters: same query, offset={end}]"
         return f"[{title}]\n{text[start:end]}\n{more}"
 
-    size = max(1, min(len(text) - start, limit * _CHARS_PER_TOKEN))
+    size = max(1, min(len(text) - start, limit * CHARS_PER_TOKEN))
     if page := largest_fit(render, size, limit, count):
         return page
     raise _Unanswerable("No room to recall.")
