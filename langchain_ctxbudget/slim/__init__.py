@@ -1,19 +1,32 @@
-"""Cuts a tool result down to a limit in tokens, in the way that suits its content."""
+"""Cuts a tool result down to a limit in tokens, in the way that suits its content.
+
+Each kind has a module that reads a result once and returns a `Plan`, which can write it at any
+size in characters. `Allowance` finds the size that fills the limit.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from langchain_ctxbudget.slim.allowance import Allowance
-from langchain_ctxbudget.slim.plain import shorten_plainly
+from langchain_ctxbudget.slim.plain import plan_plain
+from langchain_ctxbudget.slim.plan import Request
 
 __all__ = ["shorten", "slim"]
 
 
 def shorten(text: str, limit: int, count: Callable[[str], int], *, handle: str) -> str:
-    """Keep the head, the tail and the error lines of `text`, in at most `limit` tokens."""
+    """Keep the head, the tail and the error lines of `text`.
+
+    Args:
+        text: Any text. It is returned unchanged if it fits.
+        limit: The most tokens that the result may have.
+        count: Counts tokens. It is called a few times, on texts not far above the limit.
+        handle: What `recall_history` takes to show the whole text.
+    """
     allowance = Allowance(text, limit, count, handle)
-    return text if allowance.is_enough else shorten_plainly(text, allowance)
+    return text if allowance.is_enough else _plainly(text, allowance)
 
 
 def slim(
@@ -26,5 +39,34 @@ def slim(
     rows: int = 20,
     hits: int = 5,
 ) -> str:
-    """Keep what matters most in `text`, in at most `limit` tokens."""
-    return shorten(text, limit, count, handle=handle)
+    """Keep what matters most in `text`, by its kind. What cannot be read is cut as by `shorten`.
+
+    Args:
+        text: A tool result. It is returned unchanged if it fits, and with no mark if a denser
+            form holds all of it.
+        limit: The most tokens that the result may have.
+        count: Counts tokens. It is called a few times, on texts not far above the limit.
+        handle: What `recall_history` takes to show the whole text.
+        focus: The call's arguments, then what the assistant and the user last said, a line apart.
+        rows: How many leading rows to keep of a table that must be cut.
+        hits: The same for search hits.
+    """
+    from langchain_ctxbudget.slim.kinds import UNREADABLE, plan_by_kind
+
+    allowance = Allowance(text, limit, count, handle)
+    if allowance.is_enough:
+        return text
+    request = Request(mark=allowance.mark, focus=focus, rows=rows, hits=hits)
+    with suppress(*UNREADABLE):
+        if plan := plan_by_kind(text, request):
+            whole = plan.lossless(allowance.size)
+            if whole and allowance.holds(whole):
+                return whole
+            if short := allowance.fill(plan.render):
+                return short
+    return _plainly(text, allowance)
+
+
+def _plainly(text: str, allowance: Allowance) -> str:
+    plan = plan_plain(text, Request(mark=allowance.mark))
+    return allowance.fill(plan.render) or allowance.tiny_mark()

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-Render = Callable[[int], str]
-"""Writes a result in about so many characters."""
-
 _ATTEMPTS = 4
 _WELL_USED = 0.93
 
@@ -16,7 +13,7 @@ class Allowance:
 
     def __init__(self, text: str, limit: int, count: Callable[[str], int], handle: str) -> None:
         self.limit = limit
-        self.recall = f'recall_history("{handle}") has all'
+        self._recall = f'recall_history("{handle}")'
         self._count = count
         self._characters_per_token = 4.0
         self.is_enough = self.holds(text)
@@ -37,8 +34,11 @@ class Allowance:
                 return tokens <= self.limit
             size = int(max(2 * size, 1.5 * self.size))
 
-    def fill(self, render: Render) -> str | None:
-        """The fullest rendering found to fit, or None if even a small one does not."""
+    def fill(self, render: Callable[[int], str]) -> str | None:
+        """The fullest rendering found to fit, or None if even a small one does not.
+
+        `render` writes the result in about as many characters as it is given.
+        """
         size, best, best_tokens = int(self.size * 0.97), None, -1
         fitting, too_large, last = 0, float("inf"), None
         for attempt in range(2 * _ATTEMPTS):
@@ -63,9 +63,9 @@ class Allowance:
 
     def mark(self, missing: str) -> str:
         """The note that says what is missing and how to read it."""
-        return f"[… {missing}; {self.recall}]"
+        return f"[… {missing}; {self._recall} has all]"
 
     def tiny_mark(self) -> str:
         """The most that can be said when nothing of the result fits."""
-        marks = (self.mark("cut"), self.recall.removesuffix(" has all"), "…")
+        marks = (self.mark("cut"), self._recall, "…")
         return next((mark for mark in marks if self._count(mark) <= self.limit), "")

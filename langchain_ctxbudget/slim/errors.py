@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Hashable, Sequence
+from itertools import accumulate
+from typing import TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
 
 MAX_LINE = 400  # of a longer line, only the surroundings of the error are read
 MAX_CANDIDATES = 4_000
+_NEAR = 90  # characters kept on each side of an error in a long line
 
 # Plain substring search finds the few lines that are worth a pattern.
 _HINTS = (
@@ -17,8 +23,9 @@ _HINTS = (
 )  # fmt: skip
 _REPORT = (
     r"\b(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|FAIL(?:ED|URE)?)\b(?![\"'(.,_]| ?=)|\bERR!|\bORA-\d"
-    r"|(?:Error|Exception)(?:: |$)|^E {2,}\S|^Exception in "
-    r"|(?i:\b(?:error|fatal|panic)(?:\[\w{1,12}\]| [a-z]{0,4}\d{1,6})?: |\[(?:error|fatal|crit)\w*+\]"
+    r"|(?:Error|Exception): |(?:^|: |\.)\w*(?:Error|Exception)$|^E {2,}\S|^Exception in "
+    r"|(?i:\b(?:error|fatal|panic)(?:\[\w{1,12}\]| [a-z]{0,4}\d{1,6})?: "
+    r"|\[(?:error|fatal|crit)\w*+\]"
     r"|\b(?:level|severity|status)\"?[=:] ?\"?(?:error|fatal|failed)|\"error\": ?[\"{]"
     r"|\b[1-9]\d{0,8} (?:failed|errors?|failures?)\b|\b(?:failed|unable) (?:to|with)\b|\w failed\b"
     r"|\b(?:got|caught|uncaught|unhandled|unexpected) (?:an )?(?:exception|error)\b"
@@ -33,9 +40,11 @@ _REPORT = (
 _CODE = (
     r"(?:[\w./-]++[:-](?=\d))?(?:\d++[:\t|→-]|\d++ {2})?[+>-]?\s*+"
     r"(?:(?:raise|except|class|def|import|from|return|if|elif|else|assert|throw|catch|const|let"
-    r"|var|with|func|case|yield)\b|#(?!\d)|//|/\*|\* |:\w++[ :]|>>>|[rfb]?[\"'](?!error\")|[})]"
+    r"|var|with|func|case|yield|new|await)\b"
+    r"|#(?!\d)|//|/\*|\* |:\w++[ :]|>>>|[rfb]?[\"'](?!error\")|[})]"
     r"|[\w.]++\((?!\d++[,)]|Exception)|[\w.\[\]]++ [+:]?= |\w++\??: [\w.]++[;,]$)"
 )
+_PASSED = r"^(?:=== RUN|--- PASS|PASS|ok |[✓✔])| PASSED\b|\.\.\. ok$"
 _COLOUR = r"\x1b\[[0-9;?]{0,40}+[A-Za-z]"
 
 
@@ -47,20 +56,39 @@ def error_lines(text: str) -> list[str]:
     count as one, and then the first and last are read.
     """
     lines = list(dict.fromkeys(without_colour(text).split("\n")))
+    return list(dict.fromkeys(error for _, error in locate_errors(lines)))
+
+
+def locate_errors(lines: list[str]) -> list[tuple[int, str]]:
+    """The errors in `lines`, each with the index of its line."""
+    places: Sequence[int] = range(len(lines))
     if len(lines) > MAX_CANDIDATES:
-        lines.reverse()  # so that the first of each shape wins
-        found = shapes(lines)
-        first = dict(zip(found, lines, strict=True))
-        lines = [first[shape] for shape in dict.fromkeys(reversed(found))]
+        places = sorted(first_places(shapes(lines)).values())
+        lines = [lines[place] for place in places]
     text = "\n" + "\n".join(lines)
-    candidates = [text[start:end].strip() for start, end in sorted(set(_hinted(text)))]
-    return [line for line in dict.fromkeys(candidates) if is_error(line)]
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=1))
+    spans = sorted(_hinted(text))
+    if len(spans) > MAX_CANDIDATES:
+        spans = spans[: MAX_CANDIDATES // 2] + spans[-MAX_CANDIDATES // 2 :]
+    found, reached = [], 0
+    for start, end in spans:
+        if start >= reached - _NEAR and end > reached and is_error(text[start:end]):
+            found.append((places[bisect_right(starts, start) - 1], text[start:end].strip()))
+            reached = end
+    return found
+
+
+def first_places(keys: Sequence[Key]) -> dict[Key, int]:
+    """Where each distinct key first occurs."""
+    return dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
 
 
 def is_error(line: str) -> bool:
     """Does the start of this line report an error?"""
     line = line[:MAX_LINE].strip()
-    return bool(re.search(_REPORT, line, re.ASCII)) and not re.match(_CODE, line)
+    if re.match(_CODE, line) or not re.search(_REPORT, line, re.ASCII):
+        return False
+    return not re.search(_PASSED, line)
 
 
 def shapes(lines: list[str]) -> list[bytes]:
@@ -74,9 +102,10 @@ def without_colour(text: str) -> str:
     return re.sub(_COLOUR, "", text) if "\x1b[" in text else text
 
 
-def _hinted(text: str) -> Iterator[tuple[int, int]]:
+def _hinted(text: str) -> set[tuple[int, int]]:
     """The spans of the lines that hold a hint, searching from both ends."""
     lowered = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
+    spans = set()
     for hint in _HINTS:
         low, high = 0, len(text)
         for turn in range(MAX_CANDIDATES):
@@ -85,11 +114,13 @@ def _hinted(text: str) -> Iterator[tuple[int, int]]:
                 break
             start, end = _span(text, at + 1)
             low, high = (low, start) if turn % 2 else (end, high)
-            yield start, end
+            spans.add((start, end))
+    return spans
 
 
 def _span(text: str, at: int) -> tuple[int, int]:
     """The line around `at`, or the near part of a long one."""
-    start = text.rfind("\n", max(0, at - MAX_LINE + 100), at) + 1 or max(0, at - 100)
-    end = text.find("\n", at, start + MAX_LINE)
-    return start, end if end >= 0 else min(len(text), start + MAX_LINE)
+    start = text.rfind("\n", max(0, at - MAX_LINE + _NEAR), at) + 1
+    start, longest = (start, MAX_LINE) if start else (at - _NEAR, 2 * _NEAR)
+    end = text.find("\n", at, start + longest)
+    return start, end if end >= 0 else min(len(text), start + longest)

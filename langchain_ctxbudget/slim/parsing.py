@@ -61,7 +61,8 @@ def parse_data(text: str) -> dict[str, Any] | list[Any] | None:
 def write_data(value: Any) -> str:
     """Parsed data as JSON with no spare white space."""
     if isinstance(value, str):
-        return json.encoder.encode_basestring(value)
+        # A lone surrogate goes back to being an escape, which can be sent.
+        return json.encoder.encode_basestring(value).encode(errors="backslashreplace").decode()
     if isinstance(value, dict):
         return "{" + ",".join([f"{write_data(k)}:{write_data(v)}" for k, v in value.items()]) + "}"
     if isinstance(value, list):

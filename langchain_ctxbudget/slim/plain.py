@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from langchain_ctxbudget.slim.allowance import Allowance
-from langchain_ctxbudget.slim.errors import error_lines, shapes
+from langchain_ctxbudget.slim.errors import error_lines, first_places, shapes
+from langchain_ctxbudget.slim.plan import Plan, Request
 
 _ERROR_SHARE = 0.5
 _HEAD_SHARE = 0.6
 
 
-def shorten_plainly(text: str, allowance: Allowance) -> str:
-    """`text` inside the allowance, whatever it holds."""
+def plan_plain(text: str, request: Request) -> Plan:
+    """A plan for any text."""
     errors = _varied_first(error_lines(text))
 
     def render(size: int) -> str:
-        size = max(0, min(size, len(text)) - len(allowance.mark("0,000 of 0,000 lines cut")))
+        size = max(0, min(size, len(text)) - len(request.mark("0,000 of 0,000 lines cut")))
         head, tail = _ends(text, int(size * (1 - _ERROR_SHARE)))
-        room, kept = int(size * _ERROR_SHARE), {}
+        room = int(size * _ERROR_SHARE)
+        kept: dict[int, str] = {}
         for place, line in errors:
             if room < 20:
                 break
@@ -25,19 +26,16 @@ def shorten_plainly(text: str, allowance: Allowance) -> str:
                 room -= len(line) + 1
         head, tail = _ends(text, size - sum(len(line) + 1 for line in kept.values()))
         middle = [line for _, line in sorted(kept.items()) if line not in head and line not in tail]
-        mark = allowance.mark(_missing(text, head, middle, tail))
+        mark = request.mark(_missing(text, head, middle, tail))
         parts = [head.removesuffix("\n"), mark, *middle, "[…]" if middle else "", tail]
         return "\n".join(filter(None, parts))
 
-    return allowance.fill(render) or allowance.tiny_mark()
+    return Plan(render)
 
 
 def _varied_first(errors: list[str]) -> list[tuple[int, str]]:
     """Numbered errors: the last, one of each shape, then those that differ only in numbers."""
-    first: dict[bytes, int] = {}
-    for place, shape in enumerate(shapes(errors)):
-        first.setdefault(shape, place)
-    varied = list(first.values())
+    varied = sorted(first_places(shapes(errors)).values())
     order = dict.fromkeys([*varied[-1:], *varied, *range(len(errors))])
     return [(place, errors[place]) for place in order]
 

@@ -1,0 +1,238 @@
+"""JSON and its Python repr: dense tables, then fewer rows and shorter strings. It stays JSON."""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from langchain_ctxbudget.slim.dense import Note, as_records, write_dense
+from langchain_ctxbudget.slim.excerpt import take
+from langchain_ctxbudget.slim.parsing import parse_data, write_data
+from langchain_ctxbudget.slim.plan import Plan, Request
+from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.slim.rows import INDEX_SHARE, index_rows, naming_columns, rank_rows
+
+_MAX_DEPTH = 12  # of parts that are opened to be cut
+_MIN_PART = 60  # characters below which a part says nothing
+_MIN_CELL = 160
+_MANY_FIELDS = 12
+_HIT_TEXT = {"snippet", "content", "page_content", "text", "body", "excerpt", "highlights"}
+_HIT_SOURCE = {"url", "link", "href", "score", "_score", "source", "metadata"}
+
+PlanText = Callable[[str, Request], Callable[[int], str]]
+
+
+def plan_data(text: str, request: Request, plan_text: PlanText) -> Plan | None:
+    """A plan for an object or array. `plan_text` cuts the long strings in it."""
+    data = parse_data(text)
+    if data is None:
+        return None
+    pruner = _Pruner(request, plan_text)
+
+    def render(size: int) -> str:
+        pruner.rows_cut = pruner.rows = 0
+        kept = pruner.prune(data, size - len(request.mark("0,000 of 0,000 rows cut")) - 8)
+        if pruner.rows_cut:
+            missing = f"{pruner.rows_cut:,} of {pruner.rows:,} items cut"
+        else:
+            missing = f"about {max(1, 100 - 100 * _weight(kept) // pruner.weight(data))}% cut"
+        mark = Note(request.mark(missing))
+        if isinstance(kept, dict):
+            return write_dense(_noted(kept, mark))
+        return write_dense([*kept, mark] if isinstance(kept, list) else [mark])
+
+    def lossless(size: int) -> str | None:
+        if pruner.weight(data) > 10 * size:
+            return None
+        return min(write_data(data), write_dense(data), key=len)
+
+    return Plan(render, lossless)
+
+
+class _Pruner:
+    """Cuts parsed data to a size in characters. What it learns of a part holds for every size."""
+
+    def __init__(self, request: Request, plan_text: PlanText) -> None:
+        self._request = request
+        self._plan_text = plan_text
+        self._weights: dict[int, tuple[int, Any]] = {}  # holds each part, so that its id is its own
+        self._ranks: dict[int, list[int]] = {}
+        self._texts: dict[str, Callable[[int], str]] = {}
+        self.rows = self.rows_cut = 0
+
+    def weight(self, part: Any) -> int:
+        """The length of a part of the data as plain JSON."""
+        if id(part) not in self._weights:
+            self._weights[id(part)] = _weight(part), part
+        return self._weights[id(part)][0]
+
+    def prune(self, part: Any, size: int, depth: int = 0) -> Any:
+        """`part` in about `size` characters."""
+        if self._size(part, size) <= max(size, 12):
+            return part
+        if isinstance(part, str):
+            return self._clip(part, size)
+        if not isinstance(part, dict | list):
+            return part
+        if depth > _MAX_DEPTH or size < _MIN_PART // 2:
+            return f"… {len(part):,} items"
+        if isinstance(part, list):
+            kept, note = self._rows(part, part, size, depth)
+            return [*kept.values(), note] if note else list(kept.values())
+        keys = list(part)
+        if len(keys) > 3 and (records := as_records(part)) and _share_keys(records):
+            kept, note = self._rows(list(part.values()), records, size, depth, owner=part)
+            return _noted({keys[at]: row for at, row in kept.items()}, note)
+        return self._members(part, size, depth)
+
+    def _size(self, part: Any, enough: int) -> int:
+        """The written length of `part`, if that can be near `enough`."""
+        weight = self.weight(part)
+        return weight if weight > 5 * enough else len(write_dense(part))
+
+    def _members(self, part: dict[str, Any], size: int, depth: int) -> dict[str, Any]:
+        """Small members stay whole and large ones share the rest. If too many, the keys alone."""
+        keys = list(part)
+        if id(part) not in self._ranks:
+            texts = [f"{key} {str(item)[:200]}" for key, item in part.items()]
+            best = relevance(texts, self._request.focus, rarity=0.25)
+            self._ranks[id(part)] = list(dict.fromkeys([*best, *range(len(keys))]))
+        ranked = [keys[at] for at in self._ranks[id(part)][:size]]
+        least = [len(key) + 4 + min(self.weight(part[key]), _MIN_PART) for key in ranked]
+        note = None
+        if sum(least) > size:
+            room, count = size * 0.8, 0
+            while count < len(least) and (room := room - least[count]) > 0:
+                count += 1
+            index_room = size - sum(least[:count]) - 20
+            others = index_rows(["key"], ({"key": key} for key in ranked[count:]), index_room)
+            note, ranked = self._note(len(keys), count, others), ranked[:count]
+        room = size - len(note or "") - sum(len(key) + 4 for key in ranked)
+        values = self._share([part[key] for key in ranked], room, depth)
+        kept = dict(zip(ranked, values, strict=True))
+        return _noted({key: kept[key] for key in keys if key in kept}, note)
+
+    def _share(self, parts: list[Any], room: int, depth: int) -> list[Any]:
+        """Each part in an equal share of `room`. What small ones leave goes to the large."""
+        kept = list(parts)
+        for done, at in enumerate(sorted(range(len(parts)), key=lambda at: self.weight(parts[at]))):
+            kept[at] = self.prune(parts[at], room // (len(parts) - done), depth + 1)
+            room -= len(write_dense(kept[at]))
+        return kept
+
+    def _rows(
+        self, rows: list[Any], records: list[Any], size: int, depth: int, owner: Any = None
+    ) -> tuple[dict[int, Any], Note]:
+        """The rows to show by their index, and a note on the others."""
+        ranked = self._rank(rows, records, id(owner or rows), size)
+        sample = [_record(record) for record in records[:50]]
+        naming = naming_columns(sample)
+
+        def index(shown: list[int], room: int) -> str:
+            skipped = set(shown)
+            cut = (_record(record) for at, record in enumerate(records) if at not in skipped)
+            return index_rows(naming, cut, room)
+
+        def cost(count: int) -> int:
+            others = len(index(ranked[:count], int(size * INDEX_SHARE)))
+            return len(write_dense(short[:count])) + others + 20 * (count < len(rows))
+
+        cell, short, room = max(_MIN_CELL, size * 2 // (3 * len(ranked))), [], 5 * size
+        for at in ranked:
+            if room < 0 or _weight(rows[at]) > 50 * size + 100_000:
+                break
+            short.append(self._clip_within(rows[at], cell))
+            room -= _weight(short[-1])
+        count = bisect_right(range(1, len(short) + 1), size, key=cost)
+        fields_cut = ""
+        if count < (few := min(len(ranked), 3, max(1, size // 600))):
+            room = size - len(index(ranked[:few], int(size * INDEX_SHARE))) - 20
+            count, short = few, [rows[at] for at in ranked[:few]]
+            if all(isinstance(row, dict) and len(row) > _MANY_FIELDS for row in short):
+                short, fields_cut = self._narrow(short, naming, room)
+            short = self._share(short, room - len(fields_cut), depth)
+        kept = dict(sorted(zip(ranked[:count], short, strict=False)))
+        others = index(ranked[:count], size - len(write_dense(short[:count]) + fields_cut) - 20)
+        notes = filter(None, [fields_cut, self._note(len(rows), count, others)])
+        return kept, Note("; ".join(notes))
+
+    def _narrow(self, rows: list[Any], naming: list[str], room: int) -> tuple[list[Any], str]:
+        """Wide rows with only the fields that name them, are asked for or are small."""
+        fields = list(dict.fromkeys(field for row in rows for field in row))
+        cost = {f: sum(len(f) + _weight(row.get(f)) + 4 for row in rows) for f in fields}
+        asked = [fields[at] for at in relevance(fields, self._request.focus)]
+        ranked = dict.fromkeys([*naming, *asked, *sorted(fields, key=cost.__getitem__)])
+        kept, spare = set(), room * 3 // 4
+        for field in ranked:
+            if cost.get(field, 0) <= spare:
+                kept.add(field)
+                spare -= cost.get(field, 0)
+        cut = [field for field in fields if field not in kept]
+        note = f"{len(cut):,} fields cut: {' '.join(take(cut, room // 4))}" if cut else ""
+        return [{field: row[field] for field in row if field in kept} for row in rows], note
+
+    def _rank(self, rows: list[Any], records: list[Any], key: int, size: int) -> list[int]:
+        if key not in self._ranks:
+            first, request = rows[0], self._request
+            is_hit = isinstance(first, dict) and _HIT_TEXT & set(first) and _HIT_SOURCE & set(first)
+            is_row = isinstance(first, dict | list)
+            most = request.hits if is_hit else request.rows if is_row else size
+            encode = json.JSONEncoder(ensure_ascii=False).encode
+            texts = [encode(record)[:20_000] for record in records[:100_000]]
+            ranked = rank_rows(texts, request.focus, max(1, most))
+            # A search engine has ranked its hits already.
+            self._ranks[key] = sorted(ranked, key=lambda at: at >= most) if is_hit else ranked
+        return self._ranks[key]
+
+    def _clip_within(self, part: Any, size: int) -> Any:
+        if isinstance(part, dict):
+            return {key: self._clip_within(item, size) for key, item in part.items()}
+        if isinstance(part, list):
+            return [self._clip_within(item, size) for item in part]
+        return self._clip(part, size) if isinstance(part, str) and len(part) > size else part
+
+    def _clip(self, text: str, size: int) -> str:
+        if len(text) < 2_000 and not any(map(str.isspace, text)) and text.startswith("http"):
+            return text  # half a link is of no use
+        if size < 2 * _MIN_CELL:
+            head = text[: max(0, size - 3)]
+            return (head.rpartition(" ")[0] if " " in head[-20:] else head) + "…"
+        if text not in self._texts:
+            request = replace(self._request, mark=lambda missing: f"[… {missing}]")
+            self._texts[text] = self._plan_text(text, request)
+        return self._texts[text](size * 9 // 10)
+
+    def _note(self, total: int, shown: int, others: str) -> Note | None:
+        if shown == total:
+            return None
+        self.rows += total
+        self.rows_cut += total - shown
+        return Note(f"{total - shown:,} more" + (f", by {others}" if others else ""))
+
+
+def _weight(part: Any) -> int:
+    return len(repr(part))
+
+
+def _record(row: Any) -> dict[str, Any]:
+    """The fields that can name a row. A group of records goes by all of theirs."""
+    if isinstance(row, list) and row and all(isinstance(item, dict) for item in row):
+        fields = [key for key, value in row[0].items() if isinstance(value, str | int)]
+        return {key: "+".join(str(item.get(key)) for item in row[:5]) for key in fields}
+    if isinstance(row, list):
+        return {"first value": row[0]} if row else {}
+    return row if isinstance(row, dict) else {}
+
+
+def _share_keys(records: list[dict[str, Any]]) -> bool:
+    return len(records[0].keys() & records[-1].keys()) > len(records[0]) / 2
+
+
+def _noted(members: dict[str, Any], note: Note | None) -> dict[str, Any]:
+    key = "…"
+    while key in members:
+        key += "…"
+    return {**members, key: note} if note else members

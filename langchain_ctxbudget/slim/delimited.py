@@ -1,0 +1,73 @@
+"""CSV and its kin: the header, the first rows and those mentioned, and the ids of the rest."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+
+from langchain_ctxbudget.slim.excerpt import take
+from langchain_ctxbudget.slim.plan import Plan, Request
+from langchain_ctxbudget.slim.rows import INDEX_SHARE, index_rows, naming_columns, rank_rows
+
+_MAX_TITLE_ROWS = 8
+_NOT_A_LABEL = r"^\W*+\d|[{}=]|\w\(.*[^)]$|.{60}"
+
+
+def plan_delimited(text: str, request: Request) -> Plan | None:
+    """A plan for rows under a header, split by commas, semicolons, tabs or bars."""
+    layouts = [layout for mark in ",;\t|" if (layout := _layout(text[:50_000], mark))]
+    if not layouts:
+        return None
+    _, delimiter, titles = max(layouts)
+    lines = io.StringIO(text, newline="").readlines()
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    columns = [cell.strip('\ufeff "') for cell in next(islice(reader, titles, None))]
+    start = reader.line_num
+    head, rows = "".join(lines[:start]).rstrip("\r\n"), []
+    for cells in reader:  # a row stays as it was written, even over several lines
+        if "".join(cells).strip(" -:+"):
+            rows.append("".join(lines[start : reader.line_num]).rstrip("\r\n"))
+        start = reader.line_num
+
+    def record(row: str) -> dict[str, str]:
+        cells = next(csv.reader([row], delimiter=delimiter, skipinitialspace=True))
+        return dict(zip(columns, map(str.strip, cells), strict=False))
+
+    naming = naming_columns([record(row) for row in rows[:50]]) if rows else []
+    ranked = rank_rows([row.replace("\n", " ") for row in rows], request.focus, request.rows)
+
+    def index(kept: set[int], room: int) -> str:
+        return index_rows(naming, (record(r) for at, r in enumerate(rows) if at not in kept), room)
+
+    def render(size: int) -> str:
+        room = size - len(head) - len(request.mark("0,000 of 0,000 rows cut")) - 16
+        reserved = len(index(set(ranked[:1]), int(room * INDEX_SHARE)))
+        kept = set(ranked[: len(take((rows[at] for at in ranked), room - reserved))])
+        if not kept:
+            raise ValueError("not even one row fits")
+        shown = [rows[at] for at in sorted(kept)]
+        others = index(kept, room - sum(len(row) + 1 for row in shown))
+        mark = request.mark(f"{len(rows) - len(kept):,} of {len(rows):,} rows cut")
+        return "\n".join([head, *shown, *([f"[cut rows by {others}]"] if others else []), mark])
+
+    return Plan(render)
+
+
+def _layout(sample: str, delimiter: str) -> tuple[int, str, int] | None:
+    """The width, the delimiter and the rows above the header, if `sample` is such a table."""
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows = list(islice(reader, 60))[:-1]
+    widths = Counter(len(row) for row in rows[1:] if any(row))
+    width, agreeing = max(widths.items(), key=lambda item: item[1], default=(0, 0))
+    if width < 2 or agreeing < max(4, 0.8 * widths.total()):
+        return None
+    for titles, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        labels = [cell for cell in row if cell.strip()]
+        if len(row) >= width - 1 and len(labels) > max(1, width // 2):
+            odd = sum(bool(re.search(_NOT_A_LABEL, label[:100])) for label in labels)
+            is_header = not re.search(_NOT_A_LABEL, labels[0][:100]) and odd <= width - 2
+            return (width, delimiter, titles) if is_header else None
+    return None

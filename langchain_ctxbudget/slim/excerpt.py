@@ -1,0 +1,124 @@
+"""Writes the most wanted lines of a text in their own order, and names what the others held."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+from langchain_ctxbudget.slim.plan import Request
+
+_MAX_NAMED = 400_000  # characters searched for names
+_NAME = r"(?<![\w./@-])(?:\.{0,2}/)?[A-Za-z_][\w./@-]{3,100}+"
+_SMALL_GAP = 12  # characters that cost less than a note of their absence
+
+
+@dataclass(kw_only=True)
+class Excerpt:
+    """Lines, and the order in which they deserve room."""
+
+    request: Request
+    lines: list[str]
+    wanted: Sequence[Iterable[int]]
+    """Runs of line indexes, best first. Each is kept from its start while there is room."""
+    gap: Callable[[int, int], str] = lambda start, end: ""
+    """Describes the cut lines from `start` up to `end`."""
+    outline: dict[int, str] = field(default_factory=dict)
+    """What to say of a line that is cut, most telling first."""
+    names_share: float = 0.0
+    unit: str = "lines"
+
+    def render(self, size: int) -> str:
+        """The excerpt in about `size` characters."""
+        size -= len(self.request.mark("0,000 of 0,000 lines cut"))
+        share = self.names_share
+        kept = self._choose(int(size * (1 - share)))
+        if size > 200 and not any(self.lines[index].strip() for index in kept):
+            raise ValueError("no line is short enough to keep")
+        text = self._write(kept, int(size * share))
+        if share and (spare := size - len(text)) > size // 20:
+            kept = self._choose(int(size * (1 - share)) + spare)
+            text = self._write(kept, int(size * share) - spare)
+        missing = f"{len(self.lines) - len(kept):,} of {len(self.lines):,} {self.unit} cut"
+        return f"{text}\n{self.request.mark(missing)}"
+
+    def _choose(self, room: int) -> list[int]:
+        lines, kept = self.lines, {-1, len(self.lines)}
+        gap_cost = len(self.gap(0, len(lines))) + 5
+        for run in self.wanted:
+            for index in run:
+                if 0 <= index < len(lines) and index not in kept:
+                    neighbours = (index - 1 in kept) + (index + 1 in kept)
+                    cost = len(lines[index]) + 1 + gap_cost * (1 - neighbours)
+                    if cost > room:
+                        break
+                    kept.add(index)
+                    room -= cost
+            if room < 30:
+                break
+        for before, after in pairwise(sorted(kept)):
+            if after - before < 5 and sum(map(len, lines[before + 1 : after])) < _SMALL_GAP:
+                kept.update(range(before, after))
+        alone = {i for i in kept if i - 1 not in kept and i + 1 not in kept}
+        return [i for i in sorted(kept)[1:-1] if i not in alone or lines[i].strip()]
+
+    def _write(self, kept: list[int], room: int) -> str:
+        """The kept lines, with about `room` characters on the others."""
+        shown, outline = set(kept), {}
+        outline_room = room * 3 // 4
+        for index, entry in self.outline.items():
+            if index not in shown:
+                if (outline_room := outline_room - len(entry) - 2) < 0:
+                    break
+                outline[index] = entry
+                room -= len(entry) + 2
+        parts, entries = [], sorted(outline, reverse=True)
+        for before, after in pairwise([-1, *kept, len(self.lines)]):
+            if after > before + 1:
+                inside = []
+                while entries and entries[-1] < after:
+                    inside.append(outline[entries.pop()])
+                note = ": ".join(filter(None, [self.gap(before + 1, after), ", ".join(inside)]))
+                parts.append(f"[… {note}]" if note else "[…]")
+            parts += self.lines[after : after + 1]
+        text = "\n".join(parts)
+        names = self._missing_names(text, room - 30) if room > 60 else []
+        return f"{text}\n[names in the cut {self.unit}: {' '.join(names)}]" if names else text
+
+    def _missing_names(self, text: str, room: int) -> list[str]:
+        shown = {name.rstrip(".-") for name in re.findall(_NAME, text, re.ASCII)}
+        return take((name for name in self._names if name not in shown), room)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """Paths, ids and code names, by use per character."""
+        text = "\n".join(self.lines)
+        if len(text) > _MAX_NAMED:
+            text = f"{text[: _MAX_NAMED // 2]}\n{text[-_MAX_NAMED // 2 :]}"
+        uses = Counter(name.rstrip(".-") for name in re.findall(_NAME, text, re.ASCII))
+        names = filter(re.compile(r"[0-9_./]|[a-z][A-Z]").search, uses)
+        return sorted(names, key=lambda name: -min(uses[name], 4) / (len(name) + 20))
+
+
+def take(words: Iterable[str], room: int) -> list[str]:
+    """The first of `words` that fit in `room` characters, with one between each two."""
+    taken = []
+    for word in words:
+        if (room := room - len(word) - 1) < 0:
+            break
+        taken.append(word)
+    return taken
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines of `text`, as an editor numbers them."""
+    return text.removesuffix("\n").split("\n")
+
+
+def share_matching(pattern: str, lines: list[str]) -> float:
+    """The share of non-blank lines in which `pattern` is found, judged on an even sample."""
+    sample = [line[:200] for line in lines[:: len(lines) // 200 + 1] if line.strip()]
+    return sum(map(bool, map(re.compile(pattern).search, sample))) / max(1, len(sample))

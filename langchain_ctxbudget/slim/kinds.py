@@ -1,0 +1,90 @@
+"""Tells the kind of a result from its content."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Callable
+
+from langchain_ctxbudget.slim.data import plan_data
+from langchain_ctxbudget.slim.delimited import plan_delimited
+from langchain_ctxbudget.slim.diff import plan_diff
+from langchain_ctxbudget.slim.html import plan_html
+from langchain_ctxbudget.slim.listing import plan_listing
+from langchain_ctxbudget.slim.logs import plan_log, plan_run
+from langchain_ctxbudget.slim.parsing import MAX_CHARACTERS
+from langchain_ctxbudget.slim.plain import plan_plain
+from langchain_ctxbudget.slim.plan import Plan, Request
+from langchain_ctxbudget.slim.prose import plan_prose
+from langchain_ctxbudget.slim.source import plan_source
+
+MAX_LINES = 200_000
+
+UNREADABLE = (ValueError, csv.Error, RecursionError)
+"""What a slimmer raises for content that it cannot handle."""
+
+# The first to give a plan wins, so the kinds that are surest of themselves come first.
+_TEXT_KINDS = (
+    plan_html,
+    plan_diff,
+    plan_delimited,
+    plan_listing,
+    plan_run,
+    plan_source,
+    plan_prose,
+)
+_OPENING = r"(?:<(\w{1,30}+)>[^<\n]{0,200}+</\1>\s?){0,5}+(?:<(?P<tag>\w{1,30}+)>\n?|```\w*+\n)"
+_MARKUP = ("html", "body", "div", "table", "p", "ul", "article", "section", "main")
+
+
+def plan_by_kind(text: str, request: Request) -> Plan | None:
+    """The plan that suits `text`, or None if only plain shortening does."""
+    if len(text) > MAX_CHARACTERS:
+        return None
+    opening, body, closing = _unwrap(text)
+    plan = plan_data(body, request, _render_string) or _plan_text(body, request)
+    if plan is None or not opening:
+        return plan
+
+    def lossless(size: int) -> str | None:
+        whole = plan.lossless(size)
+        return whole and opening + whole + closing
+
+    return Plan(
+        lambda size: opening + plan.render(size - len(opening + closing)) + closing, lossless
+    )
+
+
+def _plan_text(text: str, request: Request) -> Plan | None:
+    lines = text.count("\n")
+    if lines > MAX_LINES:
+        return None
+    for kind in _TEXT_KINDS:
+        if plan := kind(text, request):
+            return plan
+    return plan_log(text, request) if lines >= 10 else None
+
+
+def _render_string(text: str, request: Request) -> Callable[[int], str]:
+    """A long string inside JSON is a result of its own kind."""
+    try:
+        plan = _plan_text(text, request)
+    except UNREADABLE:
+        plan = None
+
+    def render(size: int) -> str:
+        short = plan.render(size) if plan else ""
+        return (
+            short if size / 4 < len(short) < 1.5 * size else plan_plain(text, request).render(size)
+        )
+
+    return render
+
+
+def _unwrap(text: str) -> tuple[str, str, str]:
+    """Parts a frame, such as `<code>0</code><output>…</output>` or a fence, from its content."""
+    if (match := re.match(_OPENING, text)) and match["tag"] not in _MARKUP:
+        closing = f"</{match['tag']}>" if match["tag"] else "```"
+        if (body := text[match.end() :].rstrip()).endswith(closing):
+            return match[0], body.removesuffix(closing), f"\n{closing}"
+    return "", text, ""

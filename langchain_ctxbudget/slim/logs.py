@@ -1,0 +1,149 @@
+"""Logs, test output and stack traces: each kind of line once, errors first, with a count."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, zip_longest
+
+from langchain_ctxbudget.slim.errors import (
+    MAX_LINE,
+    first_places,
+    locate_errors,
+    shapes,
+    without_colour,
+)
+from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
+from langchain_ctxbudget.slim.plan import Plan, Request
+from langchain_ctxbudget.slim.relevance import relevance
+
+_MAX_KINDS = 3_000
+_LOG_LINE = (
+    r"^.{0,60}?(?:\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE)\b)|\b(?:PASS|FAIL)(?:ED)?\b"
+    r"|\.\.\. ok$|^(?:=== RUN|ok\s|\s*+[✓✔✗✕]|E {3})|^\s++(?:at \S|File \")|: (?:error|warning)\b"
+    r"|^\S+:\d++:\d++: |^\{\".*\}\s*+$"
+)
+_RUN = (
+    r"\n(?:Traceback \(most recent call last\):|=++ (?:test session starts|FAILURES|ERRORS) ="
+    r"|goroutine \d++ \[|Exception in thread )"
+)
+_VARIABLE = (
+    r"(?<![\w/.:-])(?:/[\w/.:-]++|[A-Za-z_/.:-]*+\d[\w/.:-]*+)"
+    r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b"
+)
+_WARNING = r"WARN|[Ww]arning\b|\[warn|[Ee]xception|警告|告警"
+_PROGRESS = r"\d%\s?[|\[]|[█━▉▊▋▌▍▎▏]{3}|\[[=#]{3,80}+>?[ .-]*+\]|^[.sx]{20,}+\s*+(?:\[ *\d+%\])?$"
+_FRAME = r"\s*+(?:File \"|at \S|[\w./\\-]++:\d++(?:: (?:in |\w*+$)| \+0x)|> {3})"
+_LIBRARY = (
+    r"-packages[/\\]|node_modules|[/\\][Ll]ib[/\\]python|<frozen |node:|/go/(?:src|pkg)/|/rustc/"
+    r"|at (?:javax?|jdk|sun|scala|kotlin|System|org\.(?:apache|junit|springframework))\."
+)
+
+
+def plan_run(text: str, request: Request) -> Plan | None:
+    """A plan for what is plainly a log, a test run or a stack trace, though it may quote code."""
+    is_run = re.search(_RUN, f"\n{text[:20_000]}\n{text[-20_000:]}") or "\x1b[" in text[:20_000]
+    if is_run or share_matching(_LOG_LINE, split_lines(text)) > 0.3:
+        return plan_log(text, request)
+    return None
+
+
+def plan_log(text: str, request: Request) -> Plan:
+    """A plan for any output in lines."""
+    lines = split_lines(without_colour(text))
+    if "\r" in text:  # a terminal shows only what was written last
+        lines = [line.rstrip("\r").rpartition("\r")[2] for line in lines]
+    kinds = _kinds(lines)
+    counts, first = Counter(kinds), first_places(kinds)
+    errors = dict(sorted([*locate_errors(lines), *_exceptions(lines)], reverse=True))
+    error_kinds = sorted({kinds[index]: index for index in errors}.values())
+    samples = _both_ends(sorted(first.values()))[:_MAX_KINDS]
+    warnings = [index for index in samples if re.search(_WARNING, lines[index][:MAX_LINE])]
+    mentioned = {kinds[i]: i for i in reversed(list(relevance(lines, request.focus))[:200])}
+    best = list(reversed(mentioned.values()))
+    frames = [run for error in _both_ends(error_kinds)[:30] for run in _own_frames(lines, error)]
+    repeats = Counter(lines)
+
+    def is_news(index: int) -> bool:
+        line = lines[index]
+        return repeats[line] < 3 and not re.search(_PROGRESS, line[:MAX_LINE])
+
+    def is_sample(index: int) -> bool:
+        line = lines[index][:MAX_LINE]
+        return not re.search(_PROGRESS, line) and not _is_library_frame(lines, index)
+
+    last = len(lines) - 1
+    variants = list({lines[index]: index for index in errors}.values())[::-1][:200]
+    rest = _both_ends(range(len(lines)))[:20_000]
+    wanted: list[Iterable[int]] = [
+        *_each([last, *_both_ends(error_kinds)[:3], 0, last - 1]),
+        *frames[:6],
+        *_each([*best[:3], *_both_ends(error_kinds)]),
+        *frames[6:],
+        *_each([*warnings, *best[3:10], *(i for i in variants if counts[kinds[i]] < 10)]),
+        *(range(error + 1, error + 3) for error in error_kinds[:10] if counts[kinds[error]] < 3),
+        *_each(filter(is_sample, samples)),
+        *_each([*variants, *filter(is_news, rest)]),
+    ]
+    shown = [line if len(line) <= 2 * MAX_LINE else f"{line[:MAX_LINE]} […]" for line in lines]
+    for index, error in errors.items():
+        if error not in shown[index]:
+            shown[index] += f" {error} […]"
+    for kind, index in (first | {kinds[index]: index for index in error_kinds}).items():
+        if counts[kind] > 1 + (index not in errors) and len(kind) > 3:
+            shown[index] += f" [×{counts[kind]:,} alike]"
+    return Plan(Excerpt(request=request, lines=shown, wanted=wanted, names_share=0.1).render)
+
+
+def _kinds(lines: list[str]) -> list[bytes]:
+    """For each line, a key shared by those that differ only in times, numbers, ids and paths."""
+    found = shapes(lines)
+    variable = re.compile(_VARIABLE)
+    places = _both_ends(sorted(first_places(found).values()))[:_MAX_KINDS]
+    kinds = {
+        found[place]: variable.sub("", lines[place][:MAX_LINE]).encode(errors="replace")
+        for place in places
+        if len(lines[place]) <= 2 * MAX_LINE
+    }
+    return [kinds.get(shape, shape) for shape in found]
+
+
+def _exceptions(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """The lines that end Python's tracebacks, whatever the exception is called."""
+    is_inside = False
+    for index, line in enumerate(lines):
+        if is_inside and not line.startswith(" "):
+            yield index, line[:MAX_LINE]
+        is_inside = line.startswith(" " if is_inside else "Traceback (most recent call last)")
+
+
+def _own_frames(lines: list[str], error: int) -> Iterator[list[int]]:
+    """The project's frames near an error, nearest first, each with its line of code."""
+    near = sorted(
+        range(max(0, error - 80), min(len(lines), error + 40)), key=lambda i: abs(i - error)
+    )
+    own = (i for i in near if re.match(_FRAME, lines[i]) and not _is_library_frame(lines, i))
+    for index in islice(own, 6):
+        has_code = "".join(lines[index + 1 : index + 2]).startswith("    ")
+        is_python = 'File "' in lines[index] or ": in " in lines[index]
+        yield [index, index + 1] if has_code and is_python else [index]
+
+
+def _is_library_frame(lines: list[str], index: int) -> bool:
+    """Is this a frame of someone else's code, or the line that Python quotes under one?"""
+    if index and lines[index - 1].startswith('  File "') and lines[index].startswith("    "):
+        index -= 1
+    line = lines[index][:MAX_LINE]
+    return bool(re.match(_FRAME, line) and re.search(_LIBRARY, line))
+
+
+def _both_ends(items: Sequence[int]) -> list[int]:
+    """The last, the first, the second last, and so on inwards."""
+    middle = len(items) // 2
+    pairs = zip_longest(reversed(items[middle:]), items[:middle])
+    return [item for pair in pairs for item in pair if item is not None]
+
+
+def _each(indexes: Iterable[int]) -> list[list[int]]:
+    return [[index] for index in indexes]

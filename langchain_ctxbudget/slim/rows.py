@@ -1,0 +1,58 @@
+"""Which rows of a table to show, and how to name the others."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from langchain_ctxbudget.slim.errors import locate_errors
+from langchain_ctxbudget.slim.excerpt import take
+from langchain_ctxbudget.slim.relevance import relevance
+
+INDEX_SHARE = 0.3
+"""The most of a table's room that the ids of cut rows may take from whole rows."""
+
+_ID = r"(?i:(?:^|[_ .-])(?:id|uuid|key|number|no|code|sku|path|url)$)|[a-z]I[dD]$|编号|单号|号$"
+_NAME = r"(?i)name$|title$|名称|姓名|名字|标题"
+
+
+def rank_rows(texts: list[str], focus: str, first: int) -> list[int]:
+    """The rows to show, best first: those mentioned, a few that report errors, and the first."""
+    scores = relevance(texts, focus, rarity=0.25)
+    best = max(scores.values(), default=0)
+    mentioned = [row for row, score in scores.items() if score >= best / 3]
+    errors = [row for row, _ in locate_errors(texts)[:3]]
+    leading = range(min(first, len(texts)))
+    return list(dict.fromkeys([*mentioned[:first], *leading[:1], *errors, *leading]))
+
+
+def naming_columns(sample: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The column that best tells rows apart, and one that says what they are, if there is one."""
+    variety = {}
+    for column in sample[0]:
+        values = [row.get(column) for row in sample]
+        if all(isinstance(value, str | int | None) and len(str(value)) < 120 for value in values):
+            variety[column] = len(set(values)) / len(values)
+    varied = [column for column in variety if variety[column] > 0.5]
+    ids = [column for column in varied if re.search(_ID, column)]
+    names = [column for column in varied if re.search(_NAME, column)]
+    return list(dict.fromkeys(ids[:1] + names[:1])) or varied[:1]
+
+
+def index_rows(columns: list[str], rows: Iterable[Mapping[str, Any]], room: int) -> str:
+    """Rows by their naming columns, as `id (name): 7 (Lamp), 8 (Desk)`, or by id alone if tight."""
+    rows = [row for row, _ in zip(rows, range(room // 2), strict=False)]
+    for used in (columns, columns[:1]):
+        labels = [_label([row.get(column) for column in used]) + "," for row in rows]
+        taken = take(labels, room - len(_label(used)))
+        if len(taken) == len(labels):
+            break
+    if not columns or not taken:
+        return ""
+    listed = " ".join(taken)
+    return f"{_label(used)}: {listed[:-1] if len(taken) == len(labels) else f'{listed} …'}"
+
+
+def _label(values: Sequence[Any]) -> str:
+    return " ".join(f"({value})" if at else str(value) for at, value in enumerate(values))
