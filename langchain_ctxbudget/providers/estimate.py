@@ -35,12 +35,12 @@ _SHAPE = _table(
     },
     rest=".",
 )
-_SHAPE_PRICES = {
-    **{b"a": 0.1, b"A": 0.18, b"0": 0.34, b" ": 0.02, b"n": 0.06, b".": 0.67, b"x": 1.0},
-    **{b"l": 1.6, b"g": 0.48, b"s": 1.3, b"k": 0.8, b"H": 0.95, b"e": 2.25},
-    **{b" a": 0.52, b" A": 1.16, b".a": 0.25, b".A": 0.52, b"na": 1.08, b"n ": 0.64},
-    **{b"0a": 1.67, b"A0": 1.82, b" 0": 1.46, b".0": 0.25, b"0.": 0.55},
-}
+_PRICES = {
+    b"a": 0.1, b"A": 0.18, b"0": 0.34, b" ": 0.02, b"n": 0.06, b".": 0.67, b"x": 1.0,
+    b"l": 1.6, b"g": 0.48, b"s": 1.3, b"k": 0.8, b"H": 0.95, b"e": 2.25,
+    b" a": 0.52, b" A": 1.16, b".a": 0.25, b".A": 0.52, b"na": 1.08, b"n ": 0.64,
+    b"0a": 1.67, b"A0": 1.82, b" 0": 1.46, b".0": 0.25, b"0.": 0.55,
+}  # fmt: skip
 
 # Runs of consonants and rare letters mark what is not a word: hashes, keys, base64.
 _SOUND = _table({"c": b"bcdfgklmnprstvwBCDFGKLMNPRSTVW", "q": b"jqxzJQXZ"}, rest=" ")
@@ -53,4 +53,5 @@ def estimate(text: str) -> int:
     consonants = sound.replace(b"q", b"c")
     noise = 0.51 * consonants.count(b"ccc") + 3.44 * consonants.count(b"cccc")
     noise += 1.15 * sound.count(b"q")
-    return math.ceil(noise + sum(price * shape.count(key) for key, price in _SHAPE_PRICES.items()))
+    total = noise + sum(price * shape.count(pattern) for pattern, price in _PRICES.items())
+    return min(math.ceil(total), len(data))

@@ -88,7 +88,7 @@ UNKNOWN = Family(name="unknown", per_digit=0.3)
 # names do not, and an exact count gets no margin. So schemas count as JSON.
 OPENAI = Family(
     name="openai",
-    pattern=r"gpt-|\bo[1-9]\b|\bcodex|azure-openai",
+    pattern=r"gpt-(\d|daybreak|realtime|audio)|\bo[1-9]\b|\bcodex|azure-openai",
     package="langchain_openai",
     exact=True,
     scale=1,

@@ -36,9 +36,9 @@ class Meter:
     def __init__(self, info: ModelInfo, counter: Callable[[str], int] | None = None) -> None:
         self._family = family = info.family
         self._counter = counter
-        self._encoding = None if counter else tokens.vocabulary(family.encoding)
-        self.exact = bool(counter or (self._encoding and family.exact))
-        if counter:
+        self._encoding = tokens.vocabulary(family.encoding) if counter is None else None
+        self.exact = counter is not None or (self._encoding is not None and family.exact)
+        if counter is not None:
             method = "counter:" + getattr(counter, "__qualname__", type(counter).__qualname__)
         else:
             method = family.encoding if self._encoding else "estimate"
@@ -48,7 +48,7 @@ class Meter:
         """The tokens in plain text."""
         if not text:
             return 0
-        if self._counter:
+        if self._counter is not None:
             return self._ask(self._counter, text)
         encoding, family = self._encoding, self._family
         count = tokens.encoded_length(encoding, text) if encoding else estimate(text)
@@ -109,7 +109,8 @@ class Meter:
 def meter_for(info: ModelInfo, counter: Callable[[str], int] | None = None) -> Meter:
     """The meter for a model, shared by all who count the same way."""
     # A vocabulary that arrives late gives a new, better meter.
-    key = (info.family, _identity(counter) if counter else tokens.vocabulary(info.family.encoding))
+    method = tokens.vocabulary(info.family.encoding) if counter is None else _identity(counter)
+    key = (info.family, method)
     return _meters.get(key) or _meters.put(key, Meter(info, counter))
 
 

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 # What the integrations call each setting.
 _NAME = ("model_name", "model", "model_id", "deployment_name")
 _OUTPUT = ("max_completion_tokens", "max_output_tokens", "max_tokens", "num_predict")
+# Not Gemini's `use_previous_interaction_id`: that client notices a fold and starts a new chain.
 _SERVER_HISTORY = (
     "use_previous_response_id",
     "previous_response_id",
     "conversation",
-    "use_previous_interaction_id",
     "previous_interaction_id",
 )
 

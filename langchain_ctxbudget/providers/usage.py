@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage
@@ -21,6 +22,7 @@ _SERVER_TOOL_BLOCKS = (
     "executable_code",
     "compaction",
 )
+_REVISION = re.compile(r"-(\d{3,4}|preview|exp)\b.*|:.*")
 _MOST_TOKENS = 100_000_000
 
 
@@ -67,4 +69,4 @@ def _from_another_model(reply: AIMessage, info: ModelInfo) -> bool:
     asked, got = stem(info.name), stem(answered)
     if asked.endswith("latest") or not any(map(str.isdigit, asked)):  # an alias
         return asked.partition("-")[0] != got.partition("-")[0]
-    return not (got.startswith(asked) or asked.startswith(got))
+    return _REVISION.sub("", asked) != _REVISION.sub("", got)
