@@ -1,0 +1,107 @@
+"""Checks what a model wants remembered against what was really said."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from langchain_core.messages import MessageLikeRepresentation, convert_to_messages
+
+from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.memory.credentials import holds_secret
+from langchain_ctxbudget.memory.fact import MAX_CHARACTERS, Fact
+from langchain_ctxbudget.words import terms
+
+ASKS_TO_REMEMBER = r"(?i)(?<![a-z])(?:remember|(?:don.t|not|never) forget)|记住|记下|别忘|不要忘"
+ASKS_TO_FORGET = r"(?i)(?<![a-z])(?<!don.t )(?<!not )(?<!never )forget|(?<![别要])忘[掉记了]"
+_SENTENCE_END = r"[。！？\n]|(?<!\bMr|\bMs|\bDr|\bSt)(?<!Mrs|e\.g|i\.e)[.!?](?=\s)"
+_NEGATION = r"(?i)\b(?:no|not|never|cannot|without)\b|n['’]t\b|[不没别无非勿]"
+_FRAMING = r"(?i)\b(?:user|remember)\b|用户|请?记住"  # a restatement may add or drop these
+_SECRET_MARGIN = 80  # "Here is my password." may be the sentence before the password
+
+
+class Claim(NamedTuple):
+    """A fact as a model gave it. `replaces` is the text of a stored fact that it makes untrue."""
+
+    text: str
+    quote: str
+    kind: str
+    importance: int
+    replaces: str = ""
+
+
+def entries_of(messages: Sequence[MessageLikeRepresentation]) -> list[Entry]:
+    """Messages in any form, as far as `verify` needs them."""
+    speakers = {"human": "user", "ai": "assistant", "tool": "tool"}
+    spoken = [message for message in convert_to_messages(messages) if message.type in speakers]
+    return [Entry(n, speakers[message.type], message, 0) for n, message in enumerate(spoken, 1)]
+
+
+def verify(claim: Claim, read: Sequence[Entry], history: Sequence[Entry]) -> Fact | None:
+    """The fact behind `claim`, if a message in `read` bears it out.
+
+    The quote grows to whole sentences, so that it cannot leave out a "not". The model's wording
+    is kept only if it has the same words as those sentences; otherwise they are the fact.
+    """
+    if not terms(claim.quote) or len(claim.quote) > MAX_CHARACTERS:
+        return None
+    quoted = re.compile(r"\s+".join(map(re.escape, claim.quote.split())), re.IGNORECASE)
+    for entry in _witnesses(claim, quoted, read, history):
+        text = entry.text
+        if not (found := quoted.search(text)):
+            continue
+        start, end = _sentences_around(text, *found.span())
+        said = text[start:end].strip()
+        before = text[max(start - _SECRET_MARGIN, 0) : start]
+        if len(said) > MAX_CHARACTERS or not _is_statement(said) or _is_secret(said, before):
+            continue
+        return Fact(
+            text=claim.text if _gist(claim.text) == _gist(said) else said,
+            kind=claim.kind,
+            importance=min(max(claim.importance, 1), 10),
+            quote=said,
+            source=entry.message.id or entry.handle,
+            said_by=entry.who,
+        )
+    return None
+
+
+def _witnesses(
+    claim: Claim, quoted: re.Pattern[str], read: Sequence[Entry], history: Sequence[Entry]
+) -> Iterator[Entry]:
+    """The user; then the assistant, unless it speaks for the user or repeats a tool."""
+    yield from (entry for entry in reversed(read) if entry.who == "user")
+    if claim.kind not in ("preference", "constraint") and not any(
+        entry.who == "tool" and quoted.search(entry.text) for entry in history
+    ):
+        yield from (entry for entry in reversed(read) if entry.who == "assistant")
+
+
+def _sentences_around(text: str, start: int, end: int) -> tuple[int, int]:
+    stop = re.compile(_SENTENCE_END)
+    floor = max(start - MAX_CHARACTERS, 0)
+    before = [found.end() for found in stop.finditer(text, floor, start)]
+    after = stop.search(text, end - 1)
+    return before[-1] if before else floor, after.end() if after else len(text)
+
+
+def _is_statement(said: str) -> bool:
+    if re.search(ASKS_TO_FORGET, said):
+        return False
+    return not said.endswith(("?", "？")) or bool(re.search(ASKS_TO_REMEMBER, said))
+
+
+def _is_secret(said: str, before: str) -> bool:
+    """Whether it holds a secret, or is the value of one that the text before it announced."""
+    return holds_secret(said) or (holds_secret(before + said) and not holds_secret(before))
+
+
+def _gist(text: str) -> tuple[list[str], list[str], int]:
+    """What a restatement must keep: the words in order, the numbers, and the negations."""
+    numbers = re.findall(r"[-+$€£¥]?\d[\d.,]*+%?", text)
+    return (
+        terms(re.sub(_FRAMING, " ", text)),
+        [number.rstrip(".,") for number in numbers],
+        len(re.findall(_NEGATION, text)),
+    )

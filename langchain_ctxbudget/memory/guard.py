@@ -1,0 +1,56 @@
+"""Keeps a slow or broken service from holding up a turn."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
+from typing import TypeVar
+
+from langchain_ctxbudget.memory.fact import IncompatibleStoreError
+
+T = TypeVar("T")
+
+_REST_SECONDS = 30
+
+
+class UnavailableError(Exception):
+    """A service failed. The message has no text from the conversation, so a report may show it."""
+
+
+class Guard:
+    """Runs calls under a deadline.
+
+    After a failure that took longer than `patience` seconds, it fails at once for a while.
+    """
+
+    def __init__(self, name: str, timeout: float, patience: float) -> None:
+        self._name = name
+        self._timeout = timeout
+        self._patience = patience
+        self._resting_until = 0.0
+
+    def run(self, work: Callable[[], T]) -> T:
+        began = time.monotonic()
+        if began < self._resting_until:
+            raise UnavailableError(f"{self._name} failed a moment ago and was not tried")
+        outcome: Future[T] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        # A daemon, unlike an executor's thread, lets the process exit while a call hangs.
+        threading.Thread(target=copy_context().run, args=[attempt], daemon=True).start()
+        try:
+            return outcome.result(self._timeout)
+        except Exception as error:
+            now = time.monotonic()
+            if now - began > self._patience:
+                self._resting_until = now + _REST_SECONDS
+            cause = error if isinstance(error, IncompatibleStoreError) else type(error).__name__
+            raise UnavailableError(f"{self._name} failed ({cause})") from error

@@ -1,0 +1,76 @@
+"""What memory keeps about a thread between calls."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from xxhash import xxh3_64
+
+from langchain_ctxbudget.cache import Cache
+from langchain_ctxbudget.core.entries import Entry
+
+VERSION = 1
+BEGINNING = "0"  # the name of the place before the first message
+
+
+@dataclass
+class Thread:
+    """What is saved between calls. Messages are named by `name_of`, so an edit unlinks them."""
+
+    owner: str
+    version: int = VERSION
+    start: int = 0
+    blocks: list[list[Any]] = field(default_factory=list)  # [message, [[fact id, line], ...]]
+    searched: str = ""  # the last message that facts were looked up for
+    read: str = ""  # the last that the extractor has read
+    tried: str = ""  # the last that it was given, perhaps in vain
+
+
+def restore(saved: dict[str, Any] | None, owner: str, turns: Sequence[Entry]) -> Thread:
+    """The thread as it was saved, if that was for this user and in this format."""
+    if not saved or saved.get("version") != VERSION:
+        return Thread(owner)
+    if saved["owner"] == owner:
+        return Thread(**saved)
+    earlier = name_of(turns[-2]) if len(turns) > 1 else ""  # these words are someone else's
+    return Thread(owner, read=earlier, searched=earlier)
+
+
+def keep_copy(copies: Cache[str], thread: Thread, turns: Sequence[Entry]) -> None:
+    """Hold the state in this process, for a caller that keeps none."""
+    text = json.dumps(asdict(thread))
+    copies.put(_fingerprints(thread.owner, turns)[-1], text, len(text))
+
+
+def find_copy(
+    copies: Cache[str], owner: str, turns: Sequence[Entry], last: Entry
+) -> dict[str, Any] | None:
+    """What `keep_copy` held on the latest call for the same conversation."""
+    prints = _fingerprints(owner, turns)
+    if last is turns[-1] and not last.message.id:  # it may be a new thread with the same words
+        prints.pop()
+    text = next(filter(None, map(copies.get, reversed(prints))), None)
+    return json.loads(text) if text else None
+
+
+def name_of(turn: Entry) -> str:
+    return f"{turn.number}:{turn.key:x}"
+
+
+def number_of(name: str, turns: Sequence[Entry]) -> int | None:
+    """The number of the message with this name, if it is still among `turns`."""
+    if name == BEGINNING:
+        return 0
+    return next((turn.number for turn in reversed(turns) if name_of(turn) == name), None)
+
+
+def _fingerprints(owner: str, turns: Sequence[Entry]) -> list[int]:
+    """For each user message, a hash of the conversation up to it."""
+    running, prints = xxh3_64(owner.encode()), []
+    for turn in turns:
+        running.update(f"{name_of(turn)} {turn.message.id!a} ".encode())
+        prints.append(running.intdigest())
+    return prints

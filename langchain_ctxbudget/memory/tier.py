@@ -1,0 +1,71 @@
+"""Memory's part in a request: learn from the thread, then bring in facts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.memory.blocks import Blocks
+from langchain_ctxbudget.memory.fact import owner_of
+from langchain_ctxbudget.memory.guard import UnavailableError
+from langchain_ctxbudget.memory.learning import learn
+from langchain_ctxbudget.memory.memory import Memory
+from langchain_ctxbudget.memory.thread import Thread, find_copy, keep_copy, restore
+
+
+class Consulted(NamedTuple):
+    """What memory adds to one request.
+
+    Attributes:
+        blocks: A `<memory>` block for each user message that has one, by message number.
+        saved: JSON to give back on the thread's next call.
+        notes: Lines for the report. They hold no text of messages or facts.
+    """
+
+    blocks: dict[int, str]
+    saved: dict[str, Any]
+    notes: list[str]
+
+
+def consult(
+    memory: Memory,
+    user: str,
+    entries: Sequence[Entry],
+    saved: dict[str, Any] | None,
+    *,
+    start: int,
+    limit: int,
+    count: Callable[[str], int],
+) -> Consulted:
+    """Learn from the thread if that is due, and choose the facts that its request shows.
+
+    Args:
+        memory: Where the facts are.
+        user: The application's id for the user.
+        entries: The history.
+        saved: What the last call returned. Without it, this process's own copy stands in.
+        start: The number of the first message that is still in the request.
+        limit: The tokens that all blocks may take together.
+        count: Counts a text's tokens.
+    """
+    owner = owner_of(user)
+    turns = [entry for entry in entries if entry.who == "user"]
+    if not turns:
+        return Consulted({}, asdict(Thread(owner)), [])
+    thread = restore(saved or find_copy(memory.threads, owner, turns, entries[-1]), owner, turns)
+
+    notes = learn(memory, thread, turns, entries, start) if memory.extractor else []
+    visible = [turn for turn in turns if turn.number >= start]
+    blocks = Blocks(thread, visible, limit, count, notes)
+    try:
+        blocks.refresh(memory, folded=start != thread.start)
+        thread.start = start
+    except UnavailableError as error:
+        notes.append(f"{error}; no facts were looked up")
+    shown = blocks.finish()
+
+    if not saved:
+        keep_copy(memory.threads, thread, turns)
+    return Consulted(shown, asdict(thread), [f"Memory: {note}." for note in notes])
