@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
 import xxhash
@@ -15,6 +16,8 @@ from langchain_ctxbudget.providers.content import as_json, take_apart
 from langchain_ctxbudget.providers.estimate import estimate
 from langchain_ctxbudget.providers.media import media_tokens
 from langchain_ctxbudget.providers.models import ModelInfo
+
+_SAMPLE = 'Tokenizers disagree on 订单号已发货, 1234567.89, {"naïve": true} and 🧮.\n\t' * 7
 
 _meters: Cache[Meter] = Cache(MEGABYTE // 4)
 _counted: Cache[int] = Cache(16 * MEGABYTE)
@@ -28,8 +31,6 @@ class Meter:
         counter: The user's own count of a text. It is called once for each new text.
 
     Attributes:
-        name: Says how it counts, the same in every process. Two counters can share a name, so
-            key in-memory caches by the meter itself.
         exact: Whether text is counted by the model's own tokenizer.
     """
 
@@ -38,11 +39,16 @@ class Meter:
         self._counter = counter
         self._encoding = tokens.vocabulary(family.encoding) if counter is None else None
         self.exact = counter is not None or (self._encoding is not None and family.exact)
-        if counter is not None:
-            method = "counter:" + getattr(counter, "__qualname__", type(counter).__qualname__)
-        else:
-            method = family.encoding if self._encoding else "estimate"
-        self.name = f"{family.name}/{method}"
+
+    @cached_property
+    def name(self) -> str:
+        """Says how it counts, the same in every process."""
+        if self._counter is None:
+            method = self._family.encoding if self._encoding else "estimate"
+        else:  # lambdas share a name, so a counter is also known by one of its answers
+            label = getattr(self._counter, "__qualname__", type(self._counter).__qualname__)
+            method = f"{label}:{self.text(_SAMPLE)}"
+        return f"{self._family.name}/{method}"
 
     def text(self, text: str) -> int:
         """The tokens in plain text."""

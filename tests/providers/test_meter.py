@@ -110,6 +110,11 @@ def test_a_counter_is_asked_once_for_each_text():
     assert (sizes, counter) == ([5, 6, 5], ["a", "bb"])
 
 
+def test_counters_of_one_name_get_different_meters():
+    names = [Meter(describe(None), lambda text, n=n: len(text) // n).name for n in (3, 4, 3)]
+    assert names[0] == names[2] != names[1]
+
+
 def test_a_counter_that_returns_tokens_is_told_so():
     with pytest.raises(TypeError, match="counter must return the number of tokens"):
         meter_for(describe(None), str.split).text("a b")
