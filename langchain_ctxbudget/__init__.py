@@ -1,0 +1,68 @@
+"""Keep LangChain and LangGraph agents inside a token budget, with exact details intact."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from langchain_ctxbudget.adapters.history import BudgetedChatMessageHistory
+    from langchain_ctxbudget.adapters.middleware import ContextBudgetMiddleware
+    from langchain_ctxbudget.adapters.node import BudgetState, ContextBudgetNode, fitted_messages
+    from langchain_ctxbudget.budget import ContextBudget, Fitted
+    from langchain_ctxbudget.core.history import pin
+    from langchain_ctxbudget.digest import values_in
+    from langchain_ctxbudget.errors import BudgetError
+    from langchain_ctxbudget.memory import Fact, Memory
+    from langchain_ctxbudget.recall.tool import recall_tool
+    from langchain_ctxbudget.report import Report
+    from langchain_ctxbudget.settings import Shares
+
+__all__ = [
+    "BudgetError",
+    "BudgetState",
+    "BudgetedChatMessageHistory",
+    "ContextBudget",
+    "ContextBudgetMiddleware",
+    "ContextBudgetNode",
+    "Fact",
+    "Fitted",
+    "Memory",
+    "Report",
+    "Shares",
+    "fitted_messages",
+    "pin",
+    "recall_tool",
+    "values_in",
+]
+
+# Names load on first use, so each entry point imports only the LangChain modules that it needs,
+# and none breaks when another's deprecated base class is removed.
+_MODULES = {
+    "BudgetError": "errors",
+    "BudgetState": "adapters.node",
+    "BudgetedChatMessageHistory": "adapters.history",
+    "ContextBudget": "budget",
+    "ContextBudgetMiddleware": "adapters.middleware",
+    "ContextBudgetNode": "adapters.node",
+    "Fact": "memory",
+    "Fitted": "budget",
+    "Memory": "memory",
+    "Report": "report",
+    "Shares": "settings",
+    "fitted_messages": "adapters.node",
+    "pin": "core.history",
+    "recall_tool": "recall.tool",
+    "values_in": "digest",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return value

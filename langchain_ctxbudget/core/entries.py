@@ -40,11 +40,13 @@ class Entry(NamedTuple):
     @property
     def full_text(self) -> str:
         """The text, then each tool call with its arguments unescaped."""
-        calls = [
-            f"{call['name']}({', '.join(f'{name}={value}' for name, value in call['args'].items())})"
-            for call in self.calls
-        ]
+        calls = [_written(call) for call in self.calls]
         return "\n".join(filter(None, [self.text, *calls])) if calls else self.text
+
+
+def _written(call: ToolCall) -> str:
+    arguments = ", ".join(f"{name}={value}" for name, value in call["args"].items())
+    return f"{call['name']}({arguments})"
 
 
 def scalars(data: Any) -> Iterator[Any]:

@@ -1,0 +1,130 @@
+"""The budget as `create_agent` middleware."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, NotRequired
+
+from langchain.agents.middleware.types import (
+    AgentMiddleware,
+    AgentState,
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    PrivateStateAttr,
+)
+from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
+from langchain_core.messages import SystemMessage
+from langchain_core.tools import BaseTool
+from langgraph.types import Command
+
+from langchain_ctxbudget.adapters.calls import STATE_KEY, Attempts, Caller
+from langchain_ctxbudget.budget import ContextBudget
+from langchain_ctxbudget.recall.tool import recall_tool
+
+Request = ModelRequest[Any]
+Response = ModelResponse[Any]
+
+
+class _State(AgentState[Any]):
+    context_budget: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+
+
+class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
+    """Fits every request of an agent. List it last, so that it sees the final request.
+
+    What the budget leaves open comes from each request's model, so fallbacks and routers work.
+    An agent with tools also gets `recall_history`.
+
+    Args:
+        budget: A budget, or a function of the request that returns one.
+        **settings: Instead of a budget, its settings, such as `window=`.
+
+    Example:
+        ```python
+        agent = create_agent(model, tools, middleware=[ContextBudgetMiddleware(window=32_000)])
+        ```
+    """
+
+    state_schema = _State
+
+    def __init__(
+        self,
+        budget: ContextBudget | Callable[[Request], ContextBudget] | None = None,
+        **settings: Any,
+    ) -> None:
+        if budget is not None and settings:
+            raise TypeError(f"Pass a budget or its settings, not both: {', '.join(settings)}")
+        if not (budget is None or isinstance(budget, ContextBudget) or callable(budget)):
+            raise TypeError(f"budget must be a ContextBudget. Did you mean window={budget!r}?")
+        self.budget = budget or ContextBudget(**settings)
+        self._caller = Caller()
+        self._recall = recall_tool()
+        self.tools: list[BaseTool] = [self._recall]
+        if isinstance(self.budget, ContextBudget):
+            if self.budget.report_only:
+                self.tools = []
+            elif self.budget.memory is not None:
+                self.tools += self.budget.memory.tools
+
+    def wrap_model_call(
+        self, request: Request, handler: Callable[[Request], Response]
+    ) -> ExtendedModelResponse[Any]:
+        request, attempts = self._begin(request)
+        while True:
+            fitted = _with_messages(request, attempts.fit())
+            with attempts.recovering():
+                return _with_state(handler(fitted), attempts)
+
+    async def awrap_model_call(
+        self, request: Request, handler: Callable[[Request], Awaitable[Response]]
+    ) -> ExtendedModelResponse[Any]:
+        request, attempts = self._begin(request)
+        while True:
+            fitted = _with_messages(request, await attempts.afit())
+            with attempts.recovering():
+                return _with_state(await handler(fitted), attempts)
+
+    def _begin(self, request: Request) -> tuple[Request, Attempts]:
+        budget = self.budget(request) if callable(self.budget) else self.budget
+        if not isinstance(budget, ContextBudget):
+            raise TypeError(f"The budget function returned {type(budget).__name__}, not a budget")
+        others = [tool for tool in request.tools if tool is not self._recall]
+        if budget.report_only or not others:  # a model that has no tools may not support them
+            request = request.override(tools=others)
+        system = [request.system_message] if request.system_message else []
+        return request, Attempts(
+            self._caller,
+            budget,
+            [*system, *request.messages],
+            model=request.model,
+            tools=[*request.tools, *_output_schemas(request.response_format)],
+            saved=request.state.get(STATE_KEY),  # type: ignore[arg-type]
+        )
+
+
+def _with_messages(request: Request, messages: list[Any]) -> Request:
+    if messages and isinstance(messages[0], SystemMessage):
+        return request.override(system_message=messages[0], messages=messages[1:])
+    return request.override(system_message=None, messages=messages)
+
+
+def _with_state(response: Response, attempts: Attempts) -> ExtendedModelResponse[Any]:
+    return ExtendedModelResponse(response, Command(update={STATE_KEY: attempts.saved}))
+
+
+def _output_schemas(response_format: Any) -> list[dict[str, Any]]:
+    """Structured output is sent like a tool, but is not among the request's tools."""
+    if response_format is None:
+        return []
+    if isinstance(response_format, ProviderStrategy):
+        specs = [response_format.schema_spec]
+    elif isinstance(response_format, ToolStrategy):
+        specs = response_format.schema_specs
+    else:
+        is_auto = isinstance(response_format, AutoStrategy)
+        specs = ToolStrategy(response_format.schema if is_auto else response_format).schema_specs
+    return [
+        {"name": spec.name, "description": spec.description, "parameters": spec.json_schema}
+        for spec in specs
+    ]

@@ -1,0 +1,145 @@
+"""The budget as a graph node, a `pre_model_hook`, or a step in a chain."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NotRequired, TypedDict
+
+from langchain_core.messages import AnyMessage, BaseMessage, SystemMessage
+from langchain_core.prompt_values import ChatPromptValue, PromptValue
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.graph.message import add_messages
+
+from langchain_ctxbudget.adapters.calls import STATE_KEY, Attempts, Caller
+from langchain_ctxbudget.budget import ContextBudget
+from langchain_ctxbudget.core.call import input_limit
+from langchain_ctxbudget.core.history import History
+from langchain_ctxbudget.core.sizes import size_of
+from langchain_ctxbudget.core.state import State
+from langchain_ctxbudget.formats import Given
+from langchain_ctxbudget.providers import describe, meter_for
+from langchain_ctxbudget.recall.tool import RECALL_TOOL, recall_tool
+
+
+class BudgetState(TypedDict):
+    """A graph state with room for the fitted request. Use or extend it for a `StateGraph`."""
+
+    messages: Annotated[list[AnyMessage], add_messages]
+    llm_input_messages: NotRequired[list[AnyMessage]]
+    context_budget: NotRequired[dict[str, Any]]
+
+
+class _NodeInput(TypedDict):
+    """LangGraph adds these keys to any graph that holds the node, whatever its state."""
+
+    messages: list[AnyMessage]
+    llm_input_messages: NotRequired[list[AnyMessage]]
+    context_budget: NotRequired[dict[str, Any]]
+
+
+class ContextBudgetNode(Runnable[Any, Any]):
+    """Writes the fitted request to `llm_input_messages`, and leaves `messages` alone.
+
+    In a chain it takes a prompt value or a list of messages, and returns the same, fitted.
+
+    Args:
+        budget: The budget. It needs a `window` or a `model`.
+        tools: The tools that the model is given after this node.
+        system_prompt: The system prompt that is added after this node. It is counted, not added.
+
+    Attributes:
+        tools: Those tools and `recall_history`. Give these to the model and the tool node.
+
+    Example:
+        ```python
+        node = ContextBudgetNode(budget, tools=tools, system_prompt=prompt)
+        agent = create_react_agent(model, node.tools, prompt=prompt, pre_model_hook=node)
+        ```
+    """
+
+    name = "context_budget_node"
+
+    def __init__(
+        self,
+        budget: ContextBudget,
+        *,
+        tools: Sequence[Any] = (),
+        system_prompt: str | SystemMessage | None = None,
+    ) -> None:
+        input_limit(budget, describe(budget.model))
+        self.budget, self.tools = budget, list(tools)
+        if not budget.report_only:
+            self.tools += budget.memory.tools if budget.memory is not None else []
+            if self.tools and all(getattr(t, "name", None) != RECALL_TOOL for t in self.tools):
+                self.tools.append(recall_tool())
+        prompt = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
+        self._prompt = prompt
+        self._caller = Caller()
+
+    def __call__(self, state: _NodeInput) -> Any:
+        return self.invoke(state)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._call_with_config(self._fit, input, config)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await asyncio.to_thread(self.invoke, input, config)
+
+    def _fit(self, input: Any) -> Any:
+        if isinstance(input, PromptValue):
+            return ChatPromptValue(messages=self._fit(input.to_messages()))
+        is_state = not isinstance(input, Sequence)
+        given = Given(_read(input, "messages") if is_state else input)
+        meter = meter_for(describe(self.budget.model), self.budget.counter)
+        attempts = Attempts(
+            self._caller,
+            self.budget,
+            given.messages,
+            tools=self.tools,
+            unseen=size_of(self._prompt, meter) if self._prompt else 0,
+            saved=_read(input, STATE_KEY) if is_state else None,
+        )
+        fitted = attempts.fit()
+        if not is_state:
+            return given.restore(fitted)
+        # An empty list would make `create_react_agent` send the whole history.
+        request = _under_known_ids(fitted or given.messages, given.messages)
+        return {"llm_input_messages": request, STATE_KEY: attempts.saved}
+
+
+def fitted_messages(state: Any) -> list[AnyMessage]:
+    """The request that `ContextBudgetNode` wrote, for a model node to send.
+
+    Raises:
+        ValueError: The graph is wired so that the budget would not apply.
+    """
+    request, saved = _read(state, "llm_input_messages"), State.load(_read(state, STATE_KEY))
+    if request is None or saved is None:
+        raise ValueError(
+            "This node cannot see a fitted request. Put a ContextBudgetNode before it, "
+            "and annotate its state parameter as BudgetState."
+        )
+    history = History(Given(_read(state, "messages")).messages)
+    if saved.settings and not (saved.plan.seen == len(history) and saved.plan.leads_to(history)):
+        raise ValueError(
+            "The messages changed after the request was fitted. Every edge into the model node, "
+            "also the one from the tools, must pass through the ContextBudgetNode."
+        )
+    return list(request)
+
+
+def _read(state: Any, key: str) -> Any:
+    value = state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+    if value is None and key == "messages":
+        raise ValueError(
+            "ContextBudgetNode needs a state with 'messages', a list of messages or a prompt "
+            "value. In a chain, put it after the prompt."
+        )
+    return value
+
+
+def _under_known_ids(request: list[BaseMessage], history: list[BaseMessage]) -> list[BaseMessage]:
+    """LangGraph streams any message with a new id to the user, so ours borrow an old one."""
+    borrowed = {"id": history[0].id} if history else {}
+    return [message if message.id else message.model_copy(update=borrowed) for message in request]

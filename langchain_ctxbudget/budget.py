@@ -1,0 +1,169 @@
+"""`ContextBudget`: the way from a history to a request."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from langchain_ctxbudget.core.assemble import assemble
+from langchain_ctxbudget.core.call import Call, input_limit
+from langchain_ctxbudget.core.explain import explain
+from langchain_ctxbudget.core.history import History
+from langchain_ctxbudget.core.limits import Limits
+from langchain_ctxbudget.core.plan import extend
+from langchain_ctxbudget.core.sizes import size_of
+from langchain_ctxbudget.core.state import State, StateDict
+from langchain_ctxbudget.core.succession import successor
+from langchain_ctxbudget.core.view import View
+from langchain_ctxbudget.errors import BudgetError
+from langchain_ctxbudget.events import announce
+from langchain_ctxbudget.formats import Given
+from langchain_ctxbudget.providers import describe
+from langchain_ctxbudget.report import Report
+from langchain_ctxbudget.settings import Settings
+from langchain_ctxbudget.tiers import Tiers
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import BaseMessage
+    from langchain_core.runnables import Runnable
+
+M = TypeVar("M")
+
+
+@dataclass(frozen=True)
+class Fitted(Generic[M]):
+    """A request that fits.
+
+    Attributes:
+        messages: What to send, as the kind of message that was given.
+        report: What was cut, and why.
+        state: JSON to pass to the next `fit` of this conversation. It saves work and carries
+            what usage has taught. Without it, the request still fits.
+    """
+
+    messages: list[M]
+    report: Report
+    state: StateDict
+
+
+def fit_call(call: Call, user: str | None) -> tuple[list[BaseMessage], Report, State]:
+    """The whole flow: history -> steps -> slim -> count -> fold -> assemble."""
+    tiers = Tiers(call, user)
+    room = call.room()
+    while True:
+        call.require(room)
+        view = View(call.history, call.meter, Limits.of(call.settings, room), call.settings)
+        plan, steps = extend(call.plan_so_far(room), view, tiers.recall)
+        digest = tiers.digest(plan.walk.fold)
+        facts = tiers.facts(view, plan.walk.fold)
+        state = successor(call, room, plan, digest, facts, tiers.saved)
+        request = assemble(view, call, state, steps, facts)
+        if request.tokens <= call.capacity:
+            break
+        room -= request.tokens - call.capacity  # a provider's rules can add a few tokens
+
+    state.counted, state.cuts = request.tokens, state.cuts or bool(request.shortened)
+    return request.messages, explain(call, request, state, tiers.notes), state
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextBudget(Settings):
+    """Keeps requests inside a token budget. Immutable, and safe to share between threads.
+
+    See `Settings` for the arguments.
+
+    Example:
+        ```python
+        budget = ContextBudget(window=32_000, model="gpt-4.1")
+        fitted = budget.fit(messages, tools=tools)
+        model.invoke(fitted.messages)
+        ```
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model is not None:
+            input_limit(self, describe(self.model))  # an unknown window is refused now
+
+    def count(
+        self,
+        messages: Sequence[Any],
+        *,
+        tools: Sequence[Any] | None = None,
+        state: StateDict | None = None,
+    ) -> int:
+        """The tokens of the whole request as it stands, with no safety margin.
+
+        With the `state` of the last fit, the count is corrected by the provider's usage.
+        """
+        history, last = History(Given(messages).messages), State.load(state) or State()
+        # A count needs no window.
+        settings = self if self.window or self.model else replace(self, window=2**40)
+        call = Call(settings, describe(self.model), history, tools or (), last)
+        sizes = (size_of(entry.message, call.meter, entry.key) for entry in history.entries)
+        return call.lesson.correct(call.static.tokens + sum(sizes))
+
+    def fit(
+        self,
+        messages: Sequence[M],
+        *,
+        tools: Sequence[Any] | None = None,
+        state: StateDict | None = None,
+        user: str | None = None,
+    ) -> Fitted[M]:
+        """Build a request that fits. `messages` is never changed.
+
+        Args:
+            messages: The whole history, as LangChain messages or OpenAI-format dicts.
+            tools: The tools that go with the request.
+            state: The `state` of the last fit of this conversation.
+            user: Whose long-term memory to use.
+
+        Raises:
+            BudgetError: The system prompt and tools leave no room.
+        """
+        given, last = Given(messages), State.load(state) or State()
+        call = Call(self, describe(self.model), History(given.messages), tools or (), last)
+        request, report, new = run(call, user)
+        return Fitted(
+            given.items if request is None else given.restore(request), report, new.dump()
+        )
+
+    async def afit(
+        self,
+        messages: Sequence[M],
+        *,
+        tools: Sequence[Any] | None = None,
+        state: StateDict | None = None,
+        user: str | None = None,
+    ) -> Fitted[M]:
+        """`fit`, off the event loop."""
+        return await asyncio.to_thread(self.fit, messages, tools=tools, state=state, user=user)
+
+    def wrap(self, model: Runnable[Any, Any]) -> BaseChatModel:
+        """`model`, with every request fitted and overflow errors recovered from.
+
+        `bind_tools`, `with_structured_output` and streaming work as before.
+        """
+        from langchain_ctxbudget.adapters.model import BudgetedChatModel
+
+        return BudgetedChatModel.around(model, self)
+
+
+def run(call: Call, user: str | None) -> tuple[list[BaseMessage] | None, Report, State]:
+    """Fit and announce. The messages are `None` in report-only mode, which never raises."""
+    if not call.settings.report_only:
+        messages, report, state = fit_call(call, user)
+        announce(call, report)
+        return messages, report, state
+    try:
+        _, report, state = fit_call(call, user)
+    except BudgetError as error:
+        parts, notes = error.parts, (str(error),)
+        report = Report(call.limit, parts, parts, call.meter.exact, notes=notes, applied=False)
+        state = State()
+    announce(call, report)
+    return None, report, replace(state, counted=0)  # the usage will not be of this request

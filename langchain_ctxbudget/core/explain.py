@@ -1,0 +1,63 @@
+"""The report of a fit: what was cut, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from langchain_ctxbudget.core.assemble import PARTS, Request
+from langchain_ctxbudget.core.call import Call
+from langchain_ctxbudget.core.state import State
+from langchain_ctxbudget.core.succession import prefix_break
+from langchain_ctxbudget.report import Report
+
+
+def explain(call: Call, request: Request, state: State, notes: list[str]) -> Report:
+    """The report of the fit that led from `call.last` to `state`."""
+    static, fold = call.static, state.plan.walk.fold
+    before = {"system": static.system_tokens, "tools": static.tool_tokens}
+    before |= {part: state.plan.totals.get(who, 0) for who, part in PARTS.items()}
+    _, kept, dropped = state.digest
+    return Report(
+        limit=min(call.limit, call.lesson.limit or call.limit),
+        before=_corrected(before, call),
+        after=_corrected(request.parts, call),
+        exact=call.meter.exact,
+        folded=fold.cut,
+        shortened=tuple(request.shortened),
+        values_kept=kept,
+        values_dropped=dropped,
+        new_fold=bool(fold.cut) and not (call.follows and fold == call.last.plan.walk.fold),
+        prefix_break=prefix_break(call, state),
+        cached=call.usage.cached / call.usage.input if call.usage else None,
+        notes=(*_notes(call, request, state), *notes),
+        applied=not call.settings.report_only,
+    )
+
+
+def _corrected(parts: dict[str, int], call: Call) -> dict[str, int]:
+    counted = sum(parts.values())
+    correction = call.lesson.correct(counted) - counted
+    return {**parts, "correction": correction} if correction else parts
+
+
+def _notes(call: Call, request: Request, state: State) -> Iterator[str]:
+    history, fold = call.history, state.plan.walk.fold
+    if request.repairs:
+        yield f"Repaired {request.repairs} blank or unpaired messages, in the request only."
+    if call.lesson.limit:
+        yield f"The server takes no more than {call.lesson.limit:,} tokens."
+    if not fold.at:
+        return
+    yielded = [
+        pin.handle
+        for pin in history.pins
+        if pin.handle in request.shortened
+        or (pin.number <= fold.cut and pin.number not in fold.whole)
+    ]
+    if yielded:
+        yield f"Pins that no longer fit word for word: {', '.join(yielded)}."
+    latest = history.request_at(len(history))
+    if latest:
+        is_thinned = latest.number <= fold.cut and latest.number not in fold.whole
+        if is_thinned or latest.handle in request.shortened:
+            yield f"The latest user message, {latest.handle}, is too large to show whole."

@@ -1,0 +1,131 @@
+"""Where one fold cuts, and how much room its digest gets.
+
+A fold is decided from sizes alone, never from the digest's text. That is why the fold points
+of a long history can be found again quickly with no state.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.core.steps import Step
+from langchain_ctxbudget.core.view import View
+
+FRAME = 60
+"""Tokens of a digest that is no more than its mark."""
+
+OPENER = "[The conversation starts here.]"
+OPENER_TOKENS = 20
+
+
+class Fold(NamedTuple):
+    """The messages up to `cut` leave the request, decided when `at` was the newest.
+
+    Attributes:
+        digest: Tokens set aside for the message that stands in for them.
+        whole: Folded messages that the digest holds word for word.
+        squeeze: The tokens for step `at`, where it is too large even alone.
+    """
+
+    cut: int = 0
+    at: int = 0
+    digest: int = 0
+    whole: tuple[int, ...] = ()
+    squeeze: int = 0
+
+    def squeeze_for(self, step: Step) -> int:
+        return self.squeeze if step.last == self.at else 0
+
+
+def fold_steps(view: View, steps: Sequence[Step], *, spare: int = 0, keep: int = 0) -> Fold:
+    """Fold the oldest of `steps`, which are those in the request.
+
+    Args:
+        spare: Tokens to leave free below the trigger.
+        keep: Keep this many steps if they fit, instead of folding to the low-water mark.
+    """
+    limits, newest = view.limits, steps[-1]
+    sizes = [view.show(step).tokens for step in steps]
+    ceiling = limits.trigger - spare
+    _, least = _word_for_word(view, newest, newest.lead.number - 1, sizes[-1])
+    digest = limits.digest_beside(least)
+
+    target = ceiling if keep else min(limits.low_water, ceiling)
+    kept = min(_fitting(sizes, target - digest), keep or len(steps))
+    if not keep and (recent := steps_in_turns(steps, view.settings.recent_turns)) > kept:
+        # Whole turns may pass the low-water mark, but not so far that the next fold comes soon.
+        allowed = target + (ceiling - target) // 3
+        kept = recent if sum(sizes[-recent:]) + digest <= allowed else kept
+    kept = max(1, min(kept, len(steps) - 1))
+
+    cut, tail = steps[-kept].lead.number - 1, sum(sizes[-kept:])
+    whole, least = _word_for_word(view, newest, cut, tail)
+    if tail + least <= limits.room:
+        digest = max(least, min(limits.digest_beside(least), ceiling - tail)) if cut else least
+        return Fold(cut, newest.last, digest, whole)
+    return _squeezed(view, newest)
+
+
+def steps_in_turns(steps: Sequence[Step], turns: int) -> int:
+    """How many of the newest steps make up the last `turns` user turns. 0 if there are fewer."""
+    for count, step in enumerate(reversed(steps), 1):
+        turns -= step.lead.who == "user"
+        if turns == 0 and step.lead.who == "user":
+            return count
+    return 0
+
+
+def _squeezed(view: View, step: Step) -> Fold:
+    """The newest step is too large alone: shorten it, or else fold it too."""
+    limits, cut = view.limits, step.lead.number - 1
+    whole, least = _word_for_word(view, step, cut, view.show(step).tokens)
+    digest = max(least, min(limits.digest_beside(least), limits.room // 4)) if cut else least
+    for tokens in (digest, least):
+        squeeze = limits.room - tokens
+        if squeeze > 0 and view.show(step, squeeze).tokens <= squeeze:
+            return Fold(cut, step.last, tokens, whole, squeeze)
+    whole, least = _word_for_word(view, step, step.last, 0)
+    digest = max(least, min(limits.digest_beside(least), limits.trigger))
+    return Fold(step.last, step.last, digest, whole)
+
+
+def _word_for_word(view: View, newest: Step, cut: int, tail: int) -> tuple[tuple[int, ...], int]:
+    """The folded messages that must stay whole, and the least tokens for a digest with them."""
+    history, limits = view.history, view.limits
+    if cut == 0:
+        return (), 0 if history[1].who == "user" else OPENER_TOKENS
+    # The newest step keeps some room however much is pinned, and all it needs if it is the user's.
+    is_request = newest.lead.who == "user"
+    if not (is_request and tail + FRAME <= limits.room):
+        tail = min(tail, limits.room // (2 if is_request else 6))
+    whole: list[int] = []
+    tokens = FRAME
+
+    def hold(entry: Entry | None, most: int) -> bool:
+        nonlocal tokens
+        if entry is None or entry.number > cut or entry.number in whole:
+            return True
+        cost = int(view.size(entry) * 1.03) + 12  # its label, and quoting
+        if fits := cost <= most and tokens + cost + tail <= limits.room:
+            whole.append(entry.number)
+            tokens += cost
+        return fits
+
+    hold(newest.request, limits.room)
+    for result in newest.entries[1:]:  # the model must learn how a call that it cannot see ended
+        hold(result, 2 * limits.short_result)
+    for pinned in reversed(history.pins):
+        if not hold(pinned, limits.room) and view.size(pinned) < limits.room // 2:
+            break  # the oldest yield first
+    hold(history.task, min(limits.digest, limits.low_water - tokens))
+    return tuple(sorted(whole)), tokens
+
+
+def _fitting(sizes: Sequence[int], tokens: int) -> int:
+    """How many of the last `sizes` fit in `tokens`."""
+    for count, size in enumerate(reversed(sizes)):
+        if (tokens := tokens - size) < 0:
+            return count
+    return len(sizes)

@@ -1,0 +1,102 @@
+"""The part of a request that is never cut: instructions and tool schemas."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.core.history import fingerprint, is_blank, key_of
+from langchain_ctxbudget.core.sizes import size_of
+from langchain_ctxbudget.providers import Meter
+
+Schema = dict[str, Any]
+
+_SCHEMAS: Cache[tuple[object, Schema, int]] = Cache(8 * MEGABYTE)
+_TOOL_COUNTS: Cache[int] = Cache(MEGABYTE)
+
+
+@dataclass(frozen=True)
+class Static:
+    """The one system message and the tools, measured."""
+
+    system: BaseMessage | None
+    schemas: list[Schema]
+    system_tokens: int
+    tool_tokens: int
+    key: int
+
+    @classmethod
+    def of(
+        cls, instructions: Sequence[BaseMessage], tools: Sequence[Any], meter: Meter, unseen: int
+    ) -> Static:
+        """`unseen` is the tokens of a prompt that is added later."""
+        system = _merge(instructions)
+        system_key = key_of(system) if system else 0
+        read = [_read_tool(tool) for tool in tools]
+        schemas, keys = [schema for schema, _ in read], tuple(key for _, key in read)
+        if (tool_tokens := _TOOL_COUNTS.get((meter, keys))) is None:
+            tool_tokens = _TOOL_COUNTS.put((meter, keys), meter.tools(schemas), 8 * len(keys))
+        system_tokens = unseen + (size_of(system, meter, system_key) if system else 0)
+        return cls(system, schemas, system_tokens, tool_tokens, fingerprint(f"{system_key}{keys}"))
+
+    @property
+    def tokens(self) -> int:
+        return self.system_tokens + self.tool_tokens
+
+    def by_tool(self) -> dict[str, int]:
+        """The tools' tokens, shared out by the length of their schemas, largest first."""
+        lengths = [(len(str(schema)), _name(schema)) for schema in self.schemas]
+        total = sum(length for length, _ in lengths)
+        return {
+            name: round(self.tool_tokens * length / total)
+            for length, name in sorted(lengths, reverse=True)
+        }
+
+    def offers(self, name: str) -> bool:
+        return any(_name(schema) == name for schema in self.schemas)
+
+
+def _merge(instructions: Sequence[BaseMessage]) -> BaseMessage | None:
+    """One system message, which every provider takes. Blocks keep their cache markers."""
+    messages = [message for message in instructions if not is_blank(message)]
+    if len(messages) <= 1:
+        return messages[0] if messages else None
+    contents = [message.content for message in messages]
+    texts = [content for content in contents if isinstance(content, str)]
+    if len(texts) == len(contents):
+        return messages[0].model_copy(update={"content": "\n\n".join(texts)})
+    blocks = [block for content in contents for block in as_blocks(content)]
+    return messages[0].model_copy(update={"content": blocks})
+
+
+def as_blocks(content: str | list[Any]) -> list[Any]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _read_tool(tool: Any) -> tuple[Schema, int]:
+    """A tool's OpenAI-format schema and its hash. Objects are converted once."""
+    if isinstance(tool, dict):
+        is_function = "name" in tool or "title" in tool or "toolSpec" in tool
+        schema = convert_to_openai_tool(tool) if is_function and not _is_built_in(tool) else tool
+        return schema, fingerprint(str(schema))
+    name = (id(tool), getattr(tool, "name", None), getattr(tool, "description", None))
+    if (found := _SCHEMAS.get(name)) is None:
+        schema = convert_to_openai_tool(tool)
+        text = json.dumps(schema, default=str)
+        # The cache holds the tool, so that its id is not given to another.
+        found = _SCHEMAS.put(name, (tool, schema, fingerprint(text)), 20_000 + 8 * len(text))
+    return found[1:]
+
+
+def _is_built_in(tool: Schema) -> bool:
+    return tool.get("type") not in (None, "object", "function")
+
+
+def _name(schema: Schema) -> str:
+    return str(schema.get("function", schema).get("name") or schema.get("type", "tool"))

@@ -1,0 +1,61 @@
+"""From one request's state to the next, and whether the provider's cached prefix survives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_ctxbudget.core.call import Call
+from langchain_ctxbudget.core.history import fingerprint
+from langchain_ctxbudget.core.plan import Plan
+from langchain_ctxbudget.core.state import State
+
+_FOLDED = "old messages were folded"
+_RELEASED = "recalled passages gave way"
+
+
+def successor(
+    call: Call,
+    room: int,
+    plan: Plan,
+    digest: tuple[str, int, int],
+    facts: Mapping[int, str],
+    tiers: dict[str, Any],
+) -> State:
+    """The state of the request that `plan` describes."""
+    last, walk = call.last, plan.walk
+    state = State(
+        settings=call.signature,
+        room=room,
+        plan=plan,
+        digest=digest,
+        target=call.target,
+        static=f"{call.static.key:x}",
+        cuts=bool(walk.fold.cut),
+        facts={str(number): f"{fingerprint(text):x}" for number, text in facts.items()},
+        rewritten=max(walk.fold.at if walk.fold.cut else 0, walk.released),
+        lessons={**last.lessons, call.target: call.lesson},
+        tiers=tiers,
+    )
+    if call.follows:
+        # Any break other than a fold or a release happens just now.
+        is_planned = prefix_break(call, state) in (None, _FOLDED, _RELEASED)
+        state.rewritten = max(state.rewritten, last.rewritten) if is_planned else plan.seen
+    return state
+
+
+def prefix_break(call: Call, state: State) -> str | None:
+    """Why the request that `state` describes does not extend the last one."""
+    last = call.last
+    old, new = last.plan.walk, state.plan.walk
+    causes = {
+        "the model or window changed": last.target != state.target,
+        "the system prompt or tools changed": last.static != state.static,
+        "earlier messages were edited or removed": not call.follows,
+        "the settings changed": last.settings != state.settings and last.cuts,
+        "the room for messages changed": last.room != state.room and last.cuts,
+        _FOLDED: old.fold != new.fold and new.fold.cut,
+        _RELEASED: old.released != new.released,
+        "long-term facts changed": any(state.facts.get(n) != f for n, f in last.facts.items()),
+    }
+    return next((cause for cause, holds in causes.items() if holds and last.plan.seen), None)

@@ -1,0 +1,61 @@
+"""Telling the outside world about a fit: the log, the callback and the graph's stream."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import suppress
+
+from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.core.call import Call
+from langchain_ctxbudget.report import Report
+from langchain_ctxbudget.settings import tokens_of
+
+logger = logging.getLogger("langchain_ctxbudget")
+
+_WARNED: Cache[bool] = Cache(MEGABYTE)
+
+
+def announce(call: Call, report: Report) -> None:
+    """Log and stream a new fold, give any warning once, and call `on_fit`."""
+    _warn(call)
+    if report.new_fold:
+        from langgraph.config import get_stream_writer
+
+        logger.info("Folded: %s", report.headline)
+        with suppress(RuntimeError, KeyError):  # outside a graph there is no stream
+            get_stream_writer()({"ctxbudget": report.to_dict()})
+    if call.settings.on_fit:
+        call.settings.on_fit(report)
+
+
+def _warn(call: Call) -> None:
+    static, last, limit = call.static, call.last, call.limit
+    is_seen = static.system or static.schemas  # headroom is the user's own choice
+    is_large = is_seen and static.tokens > tokens_of(call.settings.shares.static, limit)
+    if is_large and _is_first("static", limit, static.tool_tokens, static.system_tokens // 200):
+        largest = [f"{name} ({tokens:,})" for name, tokens in static.by_tool().items()][:3]
+        logger.warning(
+            "The system prompt (%s tokens) and tools (%s) take %.0f%% of the budget.%s",
+            f"{static.system_tokens:,}",
+            f"{static.tool_tokens:,}",
+            100 * static.tokens / max(limit, 1),
+            f" The largest tools: {', '.join(largest)}." if largest else "",
+        )
+    is_far_above = call.usage and call.usage.input > 1.4 * last.counted + 200
+    if call.usage and is_far_above and _is_first("usage", call.target, static.key):
+        logger.warning(
+            "The provider counted %s input tokens where the budget counted %s. Text is probably "
+            "added after the budget: list ContextBudgetMiddleware last, or tell ContextBudgetNode "
+            "of the tools and system prompt and send the model its llm_input_messages.",
+            f"{call.usage.input:,}",
+            f"{last.counted:,}",
+        )
+    if call.model.server_history and _is_first("server history", call.target):
+        logger.warning(
+            "The server keeps this model's history, so the budget cannot limit it. "
+            "Send the messages yourself instead of a conversation or previous response id."
+        )
+
+
+def _is_first(*warning: object) -> bool:
+    return not _WARNED.get(warning) and _WARNED.put(warning, True)

@@ -1,0 +1,107 @@
+"""OpenAI-format dicts in and out. A dict that needs no change comes back as it was."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ToolCall,
+    ToolMessage,
+    convert_to_messages,
+)
+from langchain_core.messages.tool import invalid_tool_call, tool_call
+
+from langchain_ctxbudget.core.history import PIN
+
+_ROLES = {"human": "user", "ai": "assistant"}
+_READ = ("role", "content", "name", "tool_call_id", "tool_calls")
+
+
+class Given:
+    """The caller's messages as LangChain messages, and the way back to the caller's kind."""
+
+    def __init__(self, messages: Iterable[Any]) -> None:
+        if isinstance(messages, str | bytes | dict | BaseMessage):
+            raise TypeError(f"messages must be a list, not a {type(messages).__name__}")
+        self.items = list(messages)
+        self._dicts = bool(self.items) and all(map(_is_openai, self.items))
+        self.messages: list[BaseMessage] = [
+            item if isinstance(item, BaseMessage) else _read(item, index, traced=self._dicts)
+            for index, item in enumerate(self.items)
+        ]
+
+    def restore(self, messages: list[BaseMessage]) -> list[Any]:
+        """`messages` as the kind that was given."""
+        return [self._write(message) for message in messages] if self._dicts else messages
+
+    def _write(self, message: BaseMessage) -> dict[str, Any]:
+        item: dict[str, Any]
+        if message.id is None:  # written by the budget
+            item = {"role": _ROLES.get(message.type, message.type), "content": message.content}
+        else:
+            item, read = self.items[int(message.id)], self.messages[int(message.id)]
+            if message is read and PIN not in item:
+                return item
+            item = {name: value for name, value in item.items() if name != PIN}
+            if message.content != read.content:
+                item["content"] = message.content
+            if isinstance(message, AIMessage) and _ids(message) != _ids(read):
+                calls = sorted(item["tool_calls"], key=lambda call: "error" in _read_call(call))
+                pairs = zip(calls, _ids(message), strict=True)
+                item["tool_calls"] = [{**call, "id": new} for call, new in pairs]
+        if isinstance(message, ToolMessage):
+            item["tool_call_id"] = message.tool_call_id
+        return item
+
+
+def _is_openai(item: object) -> bool:
+    return isinstance(item, dict) and "role" in item
+
+
+def _read(item: Any, index: int, *, traced: bool) -> BaseMessage:
+    """One message. Where `traced`, its id is its index, which its edited copies keep."""
+    try:
+        if not _is_openai(item):
+            return convert_to_messages([item])[0]
+        fields = {
+            "role": item["role"],
+            "content": item.get("content") or "",
+            "name": item.get("name"),
+            "id": str(index) if traced else None,
+            "additional_kwargs": {
+                k: v for k, v in item.items() if k not in _READ and v is not None
+            },
+        }
+        if item["role"] == "tool":
+            fields["tool_call_id"] = item.get("tool_call_id") or ""
+        if calls := [_read_call(call) for call in item.get("tool_calls") or ()]:
+            fields["tool_calls"] = [call for call in calls if "error" not in call]
+            fields["invalid_tool_calls"] = [call for call in calls if "error" in call]
+        return convert_to_messages([fields])[0]
+    except (ValueError, TypeError, KeyError, AttributeError, NotImplementedError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
+        raise ValueError(f"Message {index + 1} cannot be read: {cause[:300]}") from error
+
+
+def _read_call(call: dict[str, Any]) -> ToolCall | Any:
+    """Arguments that are not a JSON object stay text, as the model wrote them."""
+    function = call.get("function") or call.get("custom") or call
+    name, written = function["name"], function.get("arguments", function.get("args"))
+    written = function.get("input") if written is None else written
+    try:
+        arguments = (
+            json.loads(written or "{}", strict=False) if isinstance(written, str) else written
+        )
+    except (ValueError, RecursionError):
+        arguments = written
+    if arguments is None or isinstance(arguments, dict):
+        return tool_call(name=name, args=arguments or {}, id=call.get("id"))
+    return invalid_tool_call(name=name, args=str(written), id=call.get("id"))
+
+
+def _ids(message: Any) -> list[str | None]:
+    return [call["id"] for call in (*message.tool_calls, *message.invalid_tool_calls)]

@@ -1,0 +1,181 @@
+"""What a user can set, and the checks that refuse impossible values."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from xxhash import xxh3_64_hexdigest
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.runnables import Runnable
+
+    from langchain_ctxbudget.memory import Memory
+    from langchain_ctxbudget.report import Report
+
+Amount = int | float
+"""A number of tokens as an `int`, or a fraction of the room as a `float` up to 1.0."""
+
+ToolLimit = int | None | Callable[[str, int], str]
+"""A tool's own limit in tokens, `None` for no limit, or `function(text, limit) -> text`."""
+
+
+def tokens_of(amount: Amount, room: int) -> int:
+    """The tokens that `amount` stands for, at most `room`."""
+    return min(amount, room) if isinstance(amount, int) else int(amount * room)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shares:
+    """The most that each part may take of the room. Recent steps get whatever is left.
+
+    Attributes:
+        tool_results: The results of one step, together. More than that is slimmed.
+        digest: What stands in for folded steps. With 0, only a mark, pins and the request stay.
+        recalled: Passages brought back for a user message. 0 turns that off.
+        summary: The summariser's text, where there is one. It adds to `digest`.
+        memory: Long-term facts, where there is a memory.
+        static: The part of the budget above which the system prompt and tools draw a warning.
+    """
+
+    tool_results: Amount = 0.3
+    digest: Amount = 0.4
+    recalled: Amount = 0.4
+    summary: Amount = 0.1
+    memory: Amount = 0.08
+    static: Amount = 0.2
+
+    def __post_init__(self) -> None:
+        for share in fields(self):
+            check_amount(f"shares.{share.name}", getattr(self, share.name))
+        _require(self.tool_results > 0, "shares.tool_results", "above 0", self.tool_results)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The settings of a `ContextBudget`.
+
+    The *room* is `window - reserve`, less the system prompt and the tools.
+
+    Attributes:
+        window: The most tokens that a call may use. By default, the model's own limit.
+        reserve: Tokens kept free for the reply. By default an eighth of the window, up to 4,096.
+        model: A chat model or its name. It picks the counter and the provider's rules.
+        counter: Your own `function(text) -> tokens`, called once for each new text.
+        margin: The safety margin on counts that are estimates, until usage confirms them.
+        trigger: A fold happens when the messages pass this much of the room. Fractions in
+            `low_water` and `shares` are of this mark.
+        low_water: A fold brings the messages, digest included, down to this much.
+        shares: The most that each part may take.
+        recent_turns: User turns that a fold leaves whole, where they fit.
+        max_turns: Fold older turns whatever their size.
+        patterns: Regular expressions for your own ids, which the digest then keeps first.
+        tool_limits: By tool name: a limit in tokens, `None` to exempt it, or your own slimmer.
+        rows: Rows kept of a table that is too large.
+        hits: Search hits kept of a list that is too large.
+        embeddings: Adds search by meaning to recall.
+        summarizer: A chat model or its name, which adds a checked summary to the digest.
+        memory: Facts that outlive a thread.
+        on_fit: Called with the report of each fit.
+        report_only: Report what would be cut, and change nothing.
+    """
+
+    window: int | None = None
+    reserve: int | None = None
+    model: str | Runnable[Any, Any] | None = None
+    counter: Callable[[str], int] | None = None
+    margin: float = 0.15
+    trigger: Amount = 1.0
+    low_water: Amount = 0.55
+    shares: Shares = field(default_factory=Shares)
+    recent_turns: int = 2
+    max_turns: int | None = None
+    patterns: Sequence[str | re.Pattern[str]] = ()
+    tool_limits: Mapping[str, ToolLimit] = field(default_factory=dict)
+    rows: int = 20
+    hits: int = 5
+    embeddings: Embeddings | None = None
+    summarizer: str | Runnable[Any, Any] | None = None
+    memory: Memory | None = None
+    on_fit: Callable[[Report], object] | None = None
+    report_only: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least in [("window", 1), ("reserve", 0), ("max_turns", 1)]:
+            if getattr(self, name) is not None:
+                _check_whole(name, getattr(self, name), least)
+        for name, least in [("recent_turns", 0), ("rows", 1), ("hits", 1)]:
+            _check_whole(name, getattr(self, name), least)
+        for name in ("counter", "on_fit"):
+            function = getattr(self, name)
+            _require(function is None or callable(function), name, "a function", function)
+        for tool, limit in self.tool_limits.items():
+            if limit is not None and not callable(limit):
+                _check_whole(f"tool_limits[{tool!r}]", limit, 1)
+        is_fraction = isinstance(self.margin, int | float) and 0 <= self.margin < 1
+        _require(is_fraction, "margin", "a fraction below 1", self.margin)
+        _require(isinstance(self.shares, Shares), "shares", "a Shares(...)", self.shares)
+        self._check_marks()
+        # Copies, so that a later change to the caller's list or dict cannot reach the budget.
+        object.__setattr__(self, "patterns", _compile(self.patterns))
+        object.__setattr__(self, "tool_limits", dict(self.tool_limits))
+
+    def _check_marks(self) -> None:
+        most = (self.window or math.inf) - (self.reserve or 0)
+        _require(most > 0, "reserve", f"less than window={self.window}", self.reserve)
+        for name in ("trigger", "low_water"):
+            amount = getattr(self, name)
+            check_amount(name, amount)
+            _require(0 < amount <= most, name, "above 0 and inside window - reserve", amount)
+        # As a fraction, low_water is of the trigger, so only tokens can be out of order.
+        if isinstance(self.low_water, int):
+            trigger = self.trigger if isinstance(self.trigger, int) else self.trigger * most
+            _require(self.low_water <= trigger, "low_water", "at most the trigger", self.low_water)
+
+    @cached_property
+    def signature(self) -> str:
+        """A hash of the settings that shape a request in a given room, the same in any process."""
+        own = {
+            t: getattr(v, "__qualname__", repr(type(v))) if callable(v) else v
+            for t, v in self.tool_limits.items()
+        }
+        tiers = [tier is not None for tier in (self.embeddings, self.summarizer, self.memory)]
+        folds = (self.trigger, self.low_water, self.shares, self.recent_turns, self.max_turns)
+        patterns = [(p.pattern, p.flags) for p in _compile(self.patterns)]
+        return xxh3_64_hexdigest(
+            ascii((folds, patterns, own, self.rows, self.hits, tiers)).encode()
+        )
+
+    def reserve_in(self, window: int) -> int:
+        """The tokens kept free for the reply in a window of this size."""
+        return min(window // 8, 4096) if self.reserve is None else self.reserve
+
+
+def check_amount(name: str, amount: object) -> None:
+    """Refuse what is neither tokens nor a fraction. `1` could mean either, so it is refused."""
+    is_tokens = type(amount) is int and amount >= 0 and amount != 1
+    is_fraction = isinstance(amount, float) and 0 <= amount <= 1
+    expected = "a fraction from 0.0 to 1.0 (a float) or a number of tokens (an int)"
+    _require(is_tokens or is_fraction, name, expected, amount)
+
+
+def _check_whole(name: str, value: object, least: int) -> None:
+    _require(type(value) is int and value >= least, name, f"an integer of {least} or more", value)
+
+
+def _require(holds: bool, name: str, expected: str, value: object) -> None:
+    if not holds:
+        raise ValueError(f"{name} must be {expected}, not {value!r}")
+
+
+def _compile(patterns: Sequence[str | re.Pattern[str]]) -> tuple[re.Pattern[str], ...]:
+    _require(not isinstance(patterns, str | re.Pattern), "patterns", "a list", patterns)
+    try:
+        return tuple(map(re.compile, patterns))
+    except (re.error, TypeError) as error:
+        raise ValueError(f"patterns must be regular expressions: {error}") from error

@@ -1,0 +1,121 @@
+"""The text that a request gains: the digest, recalled passages and long-term facts.
+
+This is the edge where a fit may call a model or a store. None of them can fail it.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.core.assemble import digest_message
+from langchain_ctxbudget.core.call import Call
+from langchain_ctxbudget.core.fold import Fold
+from langchain_ctxbudget.core.sizes import size_of
+from langchain_ctxbudget.core.steps import Step
+from langchain_ctxbudget.core.view import View
+from langchain_ctxbudget.digest import build_digest
+from langchain_ctxbudget.recall.passages import passages
+
+Digest = tuple[str, int, int]
+"""Its text, and the number of values kept and dropped."""
+
+_DIGESTS: Cache[Digest] = Cache(16 * MEGABYTE)
+_PASSAGES: Cache[str] = Cache(16 * MEGABYTE)
+
+_CONTEXT_MESSAGES = 4  # what a new user message is taken to follow on from
+
+
+class Tiers:
+    """Writes that text for one fit.
+
+    Attributes:
+        saved: What the optional tiers keep in the state.
+        notes: Lines for the report.
+    """
+
+    def __init__(self, call: Call, user: str | None) -> None:
+        self._call, self._user = call, user
+        self.saved: dict[str, Any] = dict(call.last.tiers)
+        self.notes: list[str] = []
+
+    def digest(self, fold: Fold) -> Digest:
+        """The digest for `fold`. It is frozen until the next fold."""
+        call, last = self._call, self._call.last
+        if not fold.cut:
+            return "", 0, 0
+        if call.follows and last.settings == call.signature and last.plan.walk.fold == fold:
+            return last.digest
+        name = (call.meter, call.signature, call.history.mark(fold.at), fold)
+        if (digest := _DIGESTS.get(name)) is None:
+            digest = self._build(fold)
+            _DIGESTS.put(name, digest, 2 * len(digest[0]))
+        return digest
+
+    def _build(self, fold: Fold) -> Digest:
+        history, meter = self._call.history, self._call.meter
+        digest = build_digest(
+            history.between(0, fold.cut),
+            limit=fold.digest - size_of(digest_message("", history, fold), meter),
+            count=meter.text,
+            recent=history.between(fold.cut, fold.at),
+            whole=fold.whole,
+            patterns=[re.compile(pattern) for pattern in self._call.settings.patterns],
+        )
+        return digest.text, digest.kept, digest.dropped
+
+    def recall(self, step: Step, fold: Fold, limit: int) -> str:
+        """The folded passages that the user message of `step` is about."""
+        call, history = self._call, self._call.history
+        embeddings = None if call.settings.report_only else call.settings.embeddings
+        name = (call.meter, call.signature, history.mark(step.last), fold, limit, id(embeddings))
+        if (known := _PASSAGES.get(name)) is not None:
+            return known
+        before = step.lead.number - 1
+        recent = history.between(max(fold.cut, before - _CONTEXT_MESSAGES), before)
+        shown = self.digest(fold)[0]
+
+        def search(**options: Any) -> str:
+            return passages(
+                step.lead.text,
+                history.between(0, fold.cut),
+                key=history.mark(fold.cut),
+                recent="\n".join(entry.full_text for entry in recent),
+                shown=shown,
+                limit=limit,
+                count=call.meter.text,
+                **options,
+            )
+
+        try:
+            text = search(embeddings=embeddings)
+        except Exception as error:
+            if embeddings is None:
+                raise
+            self.notes.append(f"Recall used keywords only: {type(error).__name__} from embeddings.")
+            return search()
+        return _PASSAGES.put(name, text, 2 * len(text))
+
+    def facts(self, view: View, fold: Fold) -> dict[int, str]:
+        """Long-term facts, by the number of the user message that they go with."""
+        settings, history = self._call.settings, self._call.history
+        if settings.memory is None or settings.report_only:
+            return {}
+        if not self._user:
+            self.notes.append("Memory is off for this call, which has no user id.")
+            return {}
+        from langchain_ctxbudget.memory.tier import consult
+
+        found = consult(
+            settings.memory,
+            self._user,
+            history.entries,
+            self.saved.get("memory"),
+            start=fold.cut + 1,
+            limit=view.limits.memory * 9 // 10,  # the rest is for joining blocks to messages
+            count=view.meter.text,
+        )
+        self.saved["memory"] = found.saved
+        self.notes += found.notes
+        return found.blocks
