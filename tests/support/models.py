@@ -1,0 +1,160 @@
+"""A scripted chat model that is as strict as a provider, and the checks that it applies."""
+
+import json
+import re
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, convert_to_messages
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import Field
+
+from langchain_ctxbudget import ContextBudget
+
+
+def count(text):
+    """The scripted model's tokenizer: four bytes a token. It needs no vocabulary."""
+    return -(-len(text.encode("utf-8", "surrogatepass")) // 4)
+
+
+def exact_budget(window=2000, **settings):
+    """A budget that counts as the scripted model does, and may use all of its window."""
+    return ContextBudget(window=window, **{"reserve": 0, "counter": count, **settings})
+
+
+def text_of(messages):
+    return "\n".join(message.text for message in convert_to_messages(messages))
+
+
+def on_the_wire(messages):
+    """All that a provider reads of each message. Message ids are not sent."""
+    return [
+        (m.type, m.content, getattr(m, "tool_calls", None), getattr(m, "tool_call_id", None))
+        for m in convert_to_messages(messages)
+    ]
+
+
+def extends(request, earlier):
+    return on_the_wire(request[: len(earlier)]) == on_the_wire(earlier)
+
+
+def size_of(messages, tools=()):
+    """The tokens of a request, counted without the library."""
+    tokens = sum(count(tool["function"].get("description", "")) for tool in tools)
+    for message in convert_to_messages(messages):
+        calls = getattr(message, "tool_calls", ())
+        arguments = (json.dumps(c["args"], ensure_ascii=False, separators=",:") for c in calls)
+        tokens += 3 + count(message.text) + sum(map(count, arguments))
+    return tokens
+
+
+def assert_valid(messages):
+    """The rules that providers share."""
+    messages = convert_to_messages(messages)
+    turns = messages[1:] if messages and messages[0].type == "system" else messages
+    assert not turns or turns[0].type == "human", "the first turn must be the user's"
+    waiting = []
+    for message in turns:
+        assert message.type != "system", "a system message must come first"
+        if message.type == "tool":
+            assert message.tool_call_id in waiting, "a result must follow its call"
+            waiting.remove(message.tool_call_id)
+            continue
+        assert not waiting, "every call must have a result"
+        if message.type == "ai":
+            waiting = [call["id"] for call in (*message.tool_calls, *message.invalid_tool_calls)]
+            assert all(waiting), "every call must have an id"
+            assert len(set(waiting)) == len(waiting), "the ids of parallel calls must differ"
+        has_media = not isinstance(message.content, str) and any(
+            block["type"] != "text" for block in message.content
+        )
+        assert waiting or has_media or message.text.strip(), "a message must not be blank"
+    assert not waiting, "every call must have a result"
+
+
+def calls(name, **arguments):
+    """A reply that calls one tool. The model gives the call an id."""
+    return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": None}])
+
+
+class TooLong(Exception):
+    status_code = 400
+
+
+class ScriptedModel(BaseChatModel):
+    """Checks and records each request, then gives the next reply of its script.
+
+    Attributes:
+        script: Texts, messages, errors to raise, or functions of the request that return one.
+            After the last, every reply is "Done.".
+        limit: Larger requests are refused.
+        refusal: The words of a refusal.
+        cuts_silently: Instead of refusing, read only `limit` tokens, as Ollama does.
+        scale: How many of this model's tokens make one of `count`'s.
+        requests: The requests that were answered, with their `sizes` and the `offered` tools.
+        refused: The sizes of those that were not.
+    """
+
+    script: list[Any] = Field(default_factory=list)
+    limit: int | None = None
+    refusal: str = (
+        "This model's maximum context length is {limit} tokens. "
+        "However, your messages resulted in {size} tokens."
+    )
+    cuts_silently: bool = False
+    scale: float = 1.0
+    reports_usage: bool = True
+    requests: list[Any] = Field(default_factory=list)
+    sizes: list[int] = Field(default_factory=list)
+    offered: list[Any] = Field(default_factory=list)
+    refused: list[int] = Field(default_factory=list)
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    @property
+    def last_text(self):
+        return text_of(self.requests[-1])
+
+    def bind_tools(self, tools, **kwargs):
+        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
+
+    def _generate(self, messages, stop=None, run_manager=None, tools=(), **kwargs):
+        return ChatResult(generations=[ChatGeneration(message=self._answer(messages, tools))])
+
+    def _stream(self, messages, stop=None, run_manager=None, tools=(), **kwargs):
+        reply = self._answer(messages, tools)
+        for word in re.findall(r"\s*\S+", reply.text):
+            yield ChatGenerationChunk(message=AIMessageChunk(word))
+        end = AIMessageChunk("", tool_calls=reply.tool_calls, usage_metadata=reply.usage_metadata)
+        yield ChatGenerationChunk(message=end)
+
+    def _answer(self, messages, tools):
+        assert messages, "a request must not be empty"
+        assert_valid(messages)
+        size = read = round(size_of(messages, tools) * self.scale)
+        if self.limit and size > self.limit:
+            if not self.cuts_silently:
+                self.refused.append(size)
+                raise TooLong(self.refusal.format(limit=self.limit, size=size))
+            read = self.limit
+        self.requests.append(list(messages))
+        self.sizes.append(size)
+        self.offered.append([tool["function"]["name"] for tool in tools])
+
+        reply = self.script.pop(0) if self.script else "Done."
+        reply = reply(messages) if callable(reply) else reply
+        if isinstance(reply, Exception):
+            raise reply
+        reply = AIMessage(reply) if isinstance(reply, str) else reply
+        usage = {"input_tokens": read, "output_tokens": 1, "total_tokens": read + 1}
+        return AIMessage(
+            reply.content,
+            tool_calls=[
+                {**call, "id": f"call_{len(self.requests)}_{index}"}
+                for index, call in enumerate(reply.tool_calls)
+            ],
+            usage_metadata=usage if self.reports_usage else None,
+        )
