@@ -22,24 +22,27 @@ class Blocks:
     def __init__(
         self,
         thread: Thread,
-        visible: list[Entry],
+        turns: list[Entry],
+        start: int,
         limit: int,
         count: Callable[[str], int],
         notes: list[str],
     ) -> None:
-        self._thread, self._visible, self._notes = thread, visible, notes
+        self._thread, self._start, self._notes = thread, start, notes
+        self._visible = [turn for turn in turns if turn.number >= start]
         self._limit, self._count = limit, count
         self._lines: dict[int, Lines] = {}
         self._folded: list[str] = []  # ids of facts whose message has left the request
         for name, lines in thread.blocks:
-            if number := number_of(name, visible):
+            number = number_of(name, turns)  # None once the message is edited or removed
+            if number and number >= start:
                 self._lines[number] = dict(lines)
-            else:
+            elif number:
                 self._folded += dict(lines)
 
-    def refresh(self, memory: Memory, *, folded: bool) -> None:
+    def refresh(self, memory: Memory) -> None:
         """Take out what is no longer remembered, then look up facts for new messages."""
-        if not self._visible:
+        if not self._visible or not (self._lines or self._open_turns()):
             return
         owner, guard = self._thread.owner, memory.store_guard
         facts = {fact.id: fact for fact in guard.run(partial(memory.shelf.facts, owner))}
@@ -48,16 +51,14 @@ class Blocks:
                 self._lines[number] = {key: lines[key] for key in lines if key in facts}
                 self._notes.append(f"{len(gone)} forgotten or changed fact(s) left m{number}")
 
-        searched = number_of(self._thread.searched, self._visible) or 0
-        new = [turn for turn in self._visible if turn.number > searched][-_CATCH_UP:]
         look_up = partial(memory.shelf.for_prompt, limit=_MATCHES, threshold=memory.threshold)
-        # A fold has broken the cached prefix anyway, so the latest block may change with it.
-        for turn in new or (self._visible[-1:] if folded else []):
+        for turn in self._open_turns():
             if unseen := self._out_of_view(list(facts.values())):
                 found = guard.run(partial(look_up, owner, turn.text, unseen))
                 returning = [fact for fact in unseen if fact.id in self._folded]
                 self._attach(turn, found + returning if turn is self._visible[-1] else found)
             self._thread.searched = name_of(turn)
+        self._thread.start = self._start
 
     def finish(self) -> dict[int, str]:
         """The blocks as text, within the limit. The thread keeps them for the next call."""
@@ -71,6 +72,14 @@ class Blocks:
             if turn.number in kept
         ]
         return {number: render(lines.values()) for number, lines in kept.items()}
+
+    def _open_turns(self) -> list[Entry]:
+        """The messages whose blocks may change without harm to the cached prefix."""
+        thread, latest = self._thread, self._visible[-1]
+        if not thread.searched:  # no state: do again what earlier calls did
+            return self._visible[-_CATCH_UP:]
+        is_frozen = thread.searched == name_of(latest) and thread.start == self._start
+        return [] if is_frozen else [latest]
 
     def _out_of_view(self, facts: list[Fact]) -> list[Fact]:
         """The facts that no block shows, and that the user has not just said."""

@@ -27,7 +27,7 @@ _KEY = r"""
 """
 _PIN = r"(?<![a-z])(?:pin|cvv|cvc|otp|(?:verification|security|recovery)\ code)(?![a-z])|验证码"
 _FOR_WHAT = r"(?:\ (?:for|to|on|of|at)\ [^\n,;]{1,40}?)?"
-_IS = r"""["']?\ {0,3}(?:[:=：]|是|为|改成|改为|(?:is|was)\b)[\s:："'`]{0,4}"""
+_IS = r"""["']?\ {0,3}(?:[:=：]|是|为|改成|改为|(?:is|was)\b)[\s:："'`]{0,4}+"""
 _DESCRIPTION = r"""
     (?:not|in|on|a|an|the|too|being|stored|kept|saved|required|needed|expired|wrong|incorrect
       |invalid|reset|changed|rotated|forgotten|weak|strong)\s|(?:expired|wrong|reset)\b|什么|多少
@@ -43,7 +43,7 @@ def holds_secret(text: str) -> bool:
 @cache
 def _patterns() -> list[re.Pattern[str]]:
     labelled = [
-        rf"(?:{_PASSWORD}){_FOR_WHAT}{_IS}(?!{_DESCRIPTION})\w",
+        rf"(?:{_PASSWORD}){_FOR_WHAT}{_IS}(?!{_DESCRIPTION})[^\s\"'`]",
         rf"(?:{_PASSWORD}).{{0,40}}?{_CODE}{{6}}",
         rf"{_CODE}{{6,64}}+\ (?:is|as)\ .{{0,20}}(?:{_PASSWORD}|{_KEY})",
         rf"(?:{_KEY}){_FOR_WHAT}(?:{_IS}|\ ?)(?=[!-~]{{0,40}}\d)[!-~]{{8}}",

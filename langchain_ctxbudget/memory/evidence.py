@@ -17,14 +17,23 @@ ASKS_TO_REMEMBER = r"(?i)(?<![a-z])(?:remember|(?:don.t|not|never) forget)|记�
 ASKS_TO_FORGET = r"(?i)(?<![a-z])(?<!don.t )(?<!not )(?<!never )forget|(?<![别要])忘[掉记了]"
 _SENTENCE_END = r"[。！？\n]|(?<!\bMr|\bMs|\bDr|\bSt)(?<!Mrs|e\.g|i\.e)[.!?](?=\s)"
 _NEGATION = r"(?i)\b(?:no|not|never|cannot|without)\b|n['’]t\b|[不没别无非勿]"
+_CHANGE = (
+    r"(?i)\b(?:now|no longer|any ?more|instead|actually|again|moved|changed|switched|stopped|quit"
+    r"|became|new)\b|现在|不再|其实|[改换搬戒]"
+)
 _FRAMING = r"(?i)\b(?:user|remember)\b|用户|请?记住"  # a restatement may add or drop these
 _SECRET_MARGIN = 80  # "Here is my password." may be the sentence before the password
 
 
 class Claim(NamedTuple):
-    """A fact as a model gave it. `replaces` is the text of a stored fact that it makes untrue."""
+    """A fact as a model gave it.
 
-    text: str
+    Attributes:
+        text: The model's wording. `None` asks for the quote and nothing around it.
+        replaces: The text of a stored fact that this one makes untrue.
+    """
+
+    text: str | None
     quote: str
     kind: str
     importance: int
@@ -46,7 +55,8 @@ def verify(claim: Claim, read: Sequence[Entry], history: Sequence[Entry]) -> Fac
     """
     if not terms(claim.quote) or len(claim.quote) > MAX_CHARACTERS:
         return None
-    quoted = re.compile(r"\s+".join(map(re.escape, claim.quote.split())), re.IGNORECASE)
+    words = r"\s++".join(map(re.escape, claim.quote.split()))
+    quoted = re.compile(rf"(?:(?<![a-z])|(?![a-z])){words}", re.IGNORECASE)  # not mid-word
     for entry in _witnesses(claim, quoted, read, history):
         text = entry.text
         if not (found := quoted.search(text)):
@@ -56,8 +66,12 @@ def verify(claim: Claim, read: Sequence[Entry], history: Sequence[Entry]) -> Fac
         before = text[max(start - _SECRET_MARGIN, 0) : start]
         if len(said) > MAX_CHARACTERS or not _is_statement(said) or _is_secret(said, before):
             continue
+        if claim.text is None:
+            if _negations(found[0]) != _negations(said):
+                continue
+            said = found[0]
         return Fact(
-            text=claim.text if _gist(claim.text) == _gist(said) else said,
+            text=claim.text if claim.text and _gist(claim.text) == _gist(said) else said,
             kind=claim.kind,
             importance=min(max(claim.importance, 1), 10),
             quote=said,
@@ -65,6 +79,11 @@ def verify(claim: Claim, read: Sequence[Entry], history: Sequence[Entry]) -> Fac
             said_by=entry.who,
         )
     return None
+
+
+def may_replace(new: Fact, old: str) -> bool:
+    """Whether a model's word that `new` replaces `old` is plausible: related, or news of change."""
+    return bool({*_gist(new.text)[0]} & {*_gist(old)[0]} or re.search(_CHANGE, new.quote))
 
 
 def _witnesses(
@@ -76,6 +95,10 @@ def _witnesses(
         entry.who == "tool" and quoted.search(entry.text) for entry in history
     ):
         yield from (entry for entry in reversed(read) if entry.who == "assistant")
+
+
+def count_sentences(text: str) -> int:
+    return sum(1 for sentence in re.split(_SENTENCE_END, text) if sentence.strip())
 
 
 def _sentences_around(text: str, start: int, end: int) -> tuple[int, int]:
@@ -103,5 +126,9 @@ def _gist(text: str) -> tuple[list[str], list[str], int]:
     return (
         terms(re.sub(_FRAMING, " ", text)),
         [number.rstrip(".,") for number in numbers],
-        len(re.findall(_NEGATION, text)),
+        _negations(text),
     )
+
+
+def _negations(text: str) -> int:
+    return len(re.findall(_NEGATION, re.sub(ASKS_TO_REMEMBER, " ", text)))

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.memory.evidence import Claim
+from langchain_ctxbudget.memory.evidence import Claim, count_sentences
 from langchain_ctxbudget.memory.fact import Fact, storable
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
 KINDS = ("preference", "decision", "constraint", "task", "entity")
+_MOST_FACTS = 16
 _CALL_CHARACTERS = 4_000
 _MESSAGE_CHARACTERS = {"user": 4_000, "assistant": 600}
 _PROMPT = """\
@@ -34,22 +35,25 @@ class Extractor:
             from langchain.chat_models import init_chat_model
 
             model = init_chat_model(model)
-        self._kinds = kinds
-        self._model = model.with_structured_output(_schema(kinds))
+        self._model, self._kinds = model, kinds
 
     def claims(self, entries: Sequence[Entry], known: Sequence[Fact]) -> list[Claim]:
         """What the model finds in the user's and assistant's words. It never sees tool text."""
+        from langchain_core.runnables import RunnableLambda
         from langgraph.constants import TAG_NOSTREAM
 
         facts = "\n".join(_quoted(fact.text) for fact in known)
         opening = f"Known facts:\n{facts}\n\n" if known else ""
-        answers: list[Any] = self._model.batch(
-            [
-                [("system", _PROMPT), ("user", f"{opening}Conversation:\n{page}")]
-                for page in _pages(entries)
-            ],
-            {"tags": [TAG_NOSTREAM], "run_name": "extract_facts", "max_concurrency": 4},
-        )
+
+        def extract_facts(page: list[tuple[str, str]]) -> Any:
+            # Small models repeat themselves for as long as the schema lets them.
+            most = min(sum(count_sentences(text) for _, text in page), _MOST_FACTS)
+            model = self._model.with_structured_output(_schema(self._kinds, most))
+            lines = "\n".join(f"{who}: {_quoted(text)}" for who, text in page)
+            request = [("system", _PROMPT), ("user", f"{opening}Conversation:\n{lines}")]
+            return model.invoke(request, {"tags": [TAG_NOSTREAM]})
+
+        answers = RunnableLambda(extract_facts).batch(list(_pages(entries)), {"max_concurrency": 4})
         found = [fields for answer in answers for fields in answer["facts"]]
         return [claim for fields in found if (claim := self._claim(fields))]
 
@@ -68,7 +72,7 @@ class Extractor:
         return None
 
 
-def _schema(kinds: Sequence[str]) -> dict[str, Any]:
+def _schema(kinds: Sequence[str], most: int) -> dict[str, Any]:
     def record(**properties: object) -> dict[str, Any]:
         return {
             "type": "object",
@@ -85,22 +89,21 @@ def _schema(kinds: Sequence[str]) -> dict[str, Any]:
         importance={"type": "integer"},
         replaces=text,
     )
-    facts = record(facts={"type": "array", "items": fact, "maxItems": 12})
+    facts = record(facts={"type": "array", "items": fact, "maxItems": most})
     return {"title": "Facts", "description": "Facts worth remembering.", **facts}
 
 
-def _pages(entries: Sequence[Entry]) -> Iterator[str]:
+def _pages(entries: Sequence[Entry]) -> Iterator[list[tuple[str, str]]]:
     """The conversation in pieces that a small model can take. A long message keeps its ends."""
-    page = ""
+    page: list[tuple[str, str]] = []
     for entry in entries:
-        if (most := _MESSAGE_CHARACTERS.get(entry.who)) and (text := entry.text):
+        if (most := _MESSAGE_CHARACTERS.get(entry.who)) and (text := entry.text.strip()):
             if len(text) > most:
                 text = f"{text[: most // 2]} … {text[-most // 2 :]}"
-            line = f"{entry.who}: {_quoted(text)}\n"
-            if page and len(page) + len(line) > _CALL_CHARACTERS:
+            if page and sum(len(said) for _, said in page) + len(text) > _CALL_CHARACTERS:
                 yield page
-                page = ""
-            page += line
+                page = []
+            page.append((entry.who, text))
     if page:
         yield page
 

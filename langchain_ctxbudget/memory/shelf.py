@@ -8,7 +8,7 @@ from dataclasses import replace
 from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.memory.backends.base import Backend
 from langchain_ctxbudget.memory.credentials import holds_secret
-from langchain_ctxbudget.memory.evidence import Claim, verify
+from langchain_ctxbudget.memory.evidence import Claim, may_replace, verify
 from langchain_ctxbudget.memory.fact import (
     MAX_CHARACTERS,
     Fact,
@@ -111,7 +111,8 @@ class Shelf:
         stored = {}
         for claim in claims:
             if fact := verify(claim, read, history):
-                fact = self.add(owner, fact, identify(owner, claim.replaces))
+                plausible = may_replace(fact, claim.replaces)
+                fact = self.add(owner, fact, identify(owner, claim.replaces) if plausible else None)
                 stored[fact.id] = fact
         return list(stored.values())
 

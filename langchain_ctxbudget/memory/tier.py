@@ -57,11 +57,9 @@ def consult(
     thread = restore(saved or find_copy(memory.threads, owner, turns, entries[-1]), owner, turns)
 
     notes = learn(memory, thread, turns, entries, start) if memory.extractor else []
-    visible = [turn for turn in turns if turn.number >= start]
-    blocks = Blocks(thread, visible, limit, count, notes)
+    blocks = Blocks(thread, turns, start, limit, count, notes)
     try:
-        blocks.refresh(memory, folded=start != thread.start)
-        thread.start = start
+        blocks.refresh(memory)
     except UnavailableError as error:
         notes.append(f"{error}; no facts were looked up")
     shown = blocks.finish()

@@ -62,14 +62,13 @@ def memory_tools(memory: "Memory") -> "list[BaseTool]":
         state = runtime.state
         messages = state["messages"] if isinstance(state, Mapping) else state.messages
         said = [entry for entry in entries_of(messages) if entry.who == "user"]
-        claim = Claim("", quote, kind if kind in memory.kinds else "note", importance, replaces)
+        # The state may hold text that was redacted for the model, so only the quote is kept.
+        claim = Claim(None, quote, kind if kind in memory.kinds else "note", importance, replaces)
 
         def store(owner: str) -> str:
             if facts := memory.shelf.accept(owner, [claim], said, said):
                 return f"Remembered:\n{facts[0].line}"
-            return (
-                "Not remembered. Quote a statement of the user's exactly, with no password or key."
-            )
+            return "Not remembered. Quote a whole statement of the user's, with no password or key."
 
         return for_user(store)
 

@@ -83,8 +83,10 @@ class MilvusBackend(Backend):
         return [(document.metadata["record"], 2 * score - 1) for document, score in found]
 
     def vector_size(self) -> int | None:
-        fields = self._store.col.schema.fields if self._store.col else []
-        return next((int(field.params["dim"]) for field in fields if "dim" in field.params), None)
+        if self._store.col is None:
+            return None
+        fields = self._store.client.describe_collection(self._store.collection_name)["fields"]
+        return next(int(field["params"]["dim"]) for field in fields if "dim" in field["params"])
 
 
 BY_CLASS_NAME: dict[str, Callable[[Any], Backend]] = {
