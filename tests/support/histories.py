@@ -130,7 +130,10 @@ def sound_histories(draw, pins=True):
             history += step(key, "[pending]", name="recall_history", query=f"m{draw(_seeds)}")
         else:
             question = HumanMessage(draw(_contents))
-            history += [AIMessage(draw(texts)), pin(question) if pins and kind == "pin" else question]
+            history += [
+                AIMessage(draw(texts)),
+                pin(question) if pins and kind == "pin" else question,
+            ]
     return history
 
 
