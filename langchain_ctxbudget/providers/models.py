@@ -98,9 +98,9 @@ def stem(name: str) -> str:
 
 def _unwrap(model: Any) -> tuple[Any, dict[str, Any]]:
     """The first chat model inside a runnable, and the arguments bound to it."""
-    if hasattr(type(model), "_llm_type"):
-        return model, {}
     fields = getattr(model, "__dict__", {})
+    if hasattr(type(model), "_llm_type") and "bound" not in fields:
+        return model, {}
     inner = [fields.get(name) for name in ("bound", "runnable", "default", "first")]
     inner += [*fields.get("middle", ()), fields.get("last"), *fields.get("steps__", {}).values()]
     if fields.get("_default_config", {}).get("model"):  # init_chat_model, left configurable

@@ -1,12 +1,13 @@
 """The last pass over a request: what one family of models refuses and others allow.
 
-Each rule looks only at a message and those before it, and adds turns rather than merging them,
-so a longer request still extends a shorter one and the provider's cache still hits.
+Rules add turns rather than merging them, so a longer request still extends a shorter one and the
+provider's cache still hits.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -44,14 +45,29 @@ def conform(
 def _keep_valid_thinking(
     messages: list[BaseMessage], info: ModelInfo, rewritten: int
 ) -> list[BaseMessage]:
-    while 0 < rewritten < len(messages) and messages[rewritten].type == "tool":
-        rewritten += 1
     stale = is_reasoning if info.family.binds_thinking else _is_unsigned
-    before = _without_thinking(messages[:rewritten], stale)
-    if info.extended_thinking and _in_turn_without_thinking(before):
-        # The fold took the thinking that has to open this turn, so end it and start another.
-        before += [AIMessage(_ACKNOWLEDGE), HumanMessage(_CONTINUE)]
-    return before + _without_thinking(messages[rewritten:], _is_unsigned)
+    messages = [
+        *_without_thinking(messages[:rewritten], stale),
+        *_without_thinking(messages[rewritten:], _is_unsigned),
+    ]
+    return _reopen_turn(messages, rewritten) if info.extended_thinking and rewritten else messages
+
+
+def _reopen_turn(messages: list[BaseMessage], at: int) -> list[BaseMessage]:
+    """Where a fold took the thinking that must open a tool loop, end that turn and start another.
+
+    The new turn starts where the model next thought, or at the end, so that it thinks next.
+    """
+    while at < len(messages) and messages[at].type != "human" and not _thinks(messages[at]):
+        at += 1
+    turn = list(takewhile(lambda message: message.type != "human", reversed(messages[:at])))
+    if not turn or turn[0].type != "tool" or _thinks(turn[-1]):
+        return messages
+    return [*messages[:at], AIMessage(_ACKNOWLEDGE), HumanMessage(_CONTINUE), *messages[at:]]
+
+
+def _thinks(message: BaseMessage) -> bool:
+    return any(isinstance(block, dict) and is_reasoning(block) for block in message.content[:1])
 
 
 def _without_thinking(
@@ -72,17 +88,6 @@ def _without_thinking(
 def _is_unsigned(block: dict[str, Any]) -> bool:
     """Thinking from another provider, or from a stream that was cut off."""
     return block.get("type") == "thinking" and not block.get("signature")
-
-
-def _in_turn_without_thinking(messages: list[BaseMessage]) -> bool:
-    if not messages or messages[-1].type != "tool":
-        return False
-    opening: str | list[Any] = ""
-    for message in reversed(messages):
-        if message.type == "human":
-            break
-        opening = message.content
-    return not (opening and isinstance(opening[0], dict) and is_reasoning(opening[0]))
 
 
 def _without_blanks(message: BaseMessage) -> BaseMessage:

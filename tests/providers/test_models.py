@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage
 from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
 
+from langchain_ctxbudget import ContextBudget
 from langchain_ctxbudget.providers import Usage, describe, read_usage
 
 SCHEMA = {"title": "answer", "description": "", "type": "object", "properties": {}}
@@ -75,6 +76,7 @@ def test_wrappers_are_looked_through():
         model.bind_tools([SCHEMA]).with_retry(),
         model.with_fallbacks([ChatOpenAI(model="gpt-4o", api_key="-")]),
         model.with_structured_output(SCHEMA),
+        ContextBudget().wrap(model),
         model.with_structured_output(SCHEMA, include_raw=True),
         init_chat_model("claude-haiku-4-5", api_key="-", max_tokens=900, configurable_fields="any"),
     ]

@@ -36,6 +36,8 @@ STEPS = [
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(STEPS), max_size=8), st.sampled_from(MODELS), st.integers(0, 8))
 def test_a_longer_request_extends_a_shorter_one_and_input_is_untouched(steps, info, fold):
+    if info.extended_thinking:  # such a model thinks when a turn opens
+        steps = [*steps[:fold], step([THOUGHT]), *steps[fold:]]
     requests = [[HumanMessage("Start")]]
     for more in steps:
         requests.append(requests[-1] + more)
@@ -64,6 +66,14 @@ def test_bound_thinking_goes_only_where_the_prefix_changed():
     conformed = conform(messages, describe("claude-fable-5-1"), rewritten=3)
     assert [conformed[1].content, conformed[3].content] == [[TEXT], [THOUGHT, TEXT]]
     assert conform(messages, describe("claude-opus-4-6"), rewritten=3) == messages
+
+
+@pytest.mark.parametrize("rewritten", [1, 3, 5])
+def test_a_turn_that_lost_its_opening_thought_is_reopened_where_the_model_next_thinks(rewritten):
+    messages = [HumanMessage("Digest"), *step(), *step(), *step([THOUGHT]), *step()]
+    bridge = [AIMessage("Noted."), HumanMessage("Continue.")]
+    conformed = conform(messages, MODELS[-1], rewritten=rewritten)
+    assert conformed == [*messages[:5], *bridge, *messages[5:]]
 
 
 def test_claude_is_not_sent_unsigned_thinking():
