@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-_ATTEMPTS = 4
+_AIM = 0.97
+_TUNING = 3  # further attempts to use the limit well
+_AIMS = (*[_AIM] * _TUNING, 0.8, 0.5, 0.0, 0.0)  # then ever lower, until something fits
 _WELL_USED = 0.93
 
 
@@ -39,26 +41,25 @@ class Allowance:
 
         `render` writes the result in about as many characters as it is given.
         """
-        size, best, best_tokens = int(self.size * 0.97), None, -1
-        fitting, too_large, last = 0, float("inf"), None
-        for attempt in range(2 * _ATTEMPTS):
+        size = int(self.size * _AIM)
+        best, best_tokens, best_size = None, 0, 0
+        too_large = float("inf")
+        counted: dict[str, int] = {}
+        for attempt, aim in enumerate(_AIMS):
             text = render(size)
-            if text != last:
-                if len(text) > 4 * size + 1_000:
-                    return best
-                last, tokens = text, max(self._count(text), 1)
-            if tokens <= self.limit:
-                fitting = size
-                if tokens > best_tokens:
-                    best, best_tokens = text, tokens
-            else:
+            if len(text) > 4 * self.size + 1_000:  # not worth counting
+                counted[text] = int(len(text) / self._characters_per_token)
+            elif text not in counted:
+                counted[text] = max(1, self._count(text))
+            if (tokens := counted[text]) > self.limit:
                 too_large = size
-            if best_tokens >= _WELL_USED * self.limit or (best and attempt >= _ATTEMPTS - 1):
+            elif tokens > best_tokens:
+                best, best_tokens, best_size = text, tokens, size
+            if best_tokens >= _WELL_USED * self.limit or (best and attempt >= _TUNING):
                 break
-            aim = 0.97 if attempt < _ATTEMPTS - 1 else 0.97 - 0.2 * (attempt - 2)
-            size = int(size * min(3, max(0, aim) * self.limit / tokens))
-            if fitting and not fitting < size < too_large:
-                size = int(min((fitting + too_large) / 2, 1.1 * fitting))
+            size = int(size * min(3, aim * self.limit / tokens))
+            if best and not best_size < size < too_large:
+                size = int(min((best_size + too_large) / 2, 1.1 * best_size))
         return best
 
     def mark(self, missing: str) -> str:

@@ -33,6 +33,8 @@ def plan_data(text: str, request: Request, plan_text: PlanText) -> Plan | None:
     pruner = _Pruner(request, plan_text)
 
     def render(size: int) -> str:
+        if size < _MIN_PART:
+            return write_data([request.mark("cut")])
         pruner.rows_cut = pruner.rows = 0
         kept = pruner.prune(data, size - len(request.mark("0,000 of 0,000 rows cut")) - 8)
         if pruner.rows_cut:

@@ -13,6 +13,7 @@ from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.rows import INDEX_SHARE, index_rows, naming_columns, rank_rows
 
 _MAX_TITLE_ROWS = 8
+_TOTAL = r"(?i)\W*+(?:(?:grand )?total|sum\b|合计|总计)"
 _NOT_A_LABEL = r"^\W*+\d|[{}=]|\w\(.*[^)]$|.{60}"
 
 
@@ -38,6 +39,8 @@ def plan_delimited(text: str, request: Request) -> Plan | None:
 
     naming = naming_columns([record(row) for row in rows[:50]]) if rows else []
     ranked = rank_rows([row.replace("\n", " ") for row in rows], request.focus, request.rows)
+    if rows and re.match(_TOTAL, rows[-1]) and len(rows) - 1 not in ranked:
+        ranked.insert(1, len(rows) - 1)
 
     def index(kept: set[int], room: int) -> str:
         return index_rows(naming, (record(r) for at, r in enumerate(rows) if at not in kept), room)

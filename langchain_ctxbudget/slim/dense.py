@@ -26,7 +26,7 @@ def write_dense(value: Any, depth: int = 0) -> str:
     """
     if not isinstance(value, dict | list) or depth >= _MAX_TABLE_DEPTH:
         return write_data(value)
-    if table := _table(value, depth):
+    if (table := _table(value, depth)) and (len(value) > 3 or len(table) < len(write_data(value))):
         return table
     if isinstance(value, list):
         return "[" + ",".join([write_dense(item, depth) for item in value]) + "]"

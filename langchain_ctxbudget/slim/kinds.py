@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from langchain_ctxbudget.slim.data import plan_data
 from langchain_ctxbudget.slim.delimited import plan_delimited
@@ -19,6 +20,7 @@ from langchain_ctxbudget.slim.prose import plan_prose
 from langchain_ctxbudget.slim.source import plan_source
 
 MAX_LINES = 200_000
+_LONG_LINE = 800
 
 UNREADABLE = (ValueError, csv.Error, RecursionError)
 """What a slimmer raises for content that it cannot handle."""
@@ -56,27 +58,27 @@ def plan_by_kind(text: str, request: Request) -> Plan | None:
 
 
 def _plan_text(text: str, request: Request) -> Plan | None:
-    lines = text.count("\n")
+    lines = text.count("\n") or text.count("\r")
     if lines > MAX_LINES:
         return None
-    for kind in _TEXT_KINDS:
+    is_unbroken = lines < 20 and len(text) > _LONG_LINE * (lines + 1)
+    for kind in (plan_html, plan_prose) if is_unbroken else _TEXT_KINDS:
         if plan := kind(text, request):
             return plan
-    return plan_log(text, request) if lines >= 10 else None
+    return plan_log(text, request) if lines >= 10 and not is_unbroken else None
 
 
 def _render_string(text: str, request: Request) -> Callable[[int], str]:
     """A long string inside JSON is a result of its own kind."""
-    try:
+    plan = None
+    with suppress(*UNREADABLE):
         plan = _plan_text(text, request)
-    except UNREADABLE:
-        plan = None
 
     def render(size: int) -> str:
-        short = plan.render(size) if plan else ""
-        return (
-            short if size / 4 < len(short) < 1.5 * size else plan_plain(text, request).render(size)
-        )
+        with suppress(*UNREADABLE):
+            if plan and size / 4 < len(short := plan.render(size)) < 1.5 * size:
+                return short
+        return plan_plain(text, request).render(size)
 
     return render
 

@@ -9,23 +9,23 @@ from langchain_ctxbudget.slim.excerpt import share_matching, split_lines, take
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 
+_NAME = r"^[^\s:,\"(){}=;]++:?\r?$"
+_PATH = r"/|\.[A-Za-z]\w*+\r?$"
+
 
 def plan_listing(text: str, request: Request) -> Plan | None:
-    """A plan for the output of `find`, `git ls-files` or a glob."""
+    """A plan for the output of `find`, `ls -R`, `git ls-files` or a glob."""
     lines = split_lines(text)
-    if len(lines) < 10 or share_matching(r"^[^\s/:,\"]*+/[^\s:,\"]*+\r?$", lines) < 0.8:
+    if len(lines) < 10 or share_matching(_NAME, lines) < 0.8 or share_matching(_PATH, lines) < 0.4:
         return None
+    paths, notes = _paths(lines)
     folders: dict[str, list[str]] = defaultdict(list)
-    notes = []
-    for line in filter(None, map(str.strip, lines)):
-        end = line.rfind("/", 0, -1) + 1
-        if " " in line:
-            notes.append(line)
-        else:
-            folders[line[:end]].append(line[end:])
-    best = [lines[index].strip() for index in relevance(lines, request.focus)]
+    for path in paths:
+        end = path.rfind("/", 0, -1) + 1
+        folders[path[:end]].append(path[end:])
+    best = [paths[index] for index in relevance(paths, request.focus)]
     shallow_first = sorted(folders, key=lambda folder: folder.count("/"))
-    total = len(notes) + sum(map(len, folders.values()))
+    total = len(notes) + len(paths)
 
     def group(shown: list[str], most: int) -> list[str]:
         return [_folder_line(folder, folders[folder], most) for folder in shown]
@@ -44,10 +44,27 @@ def plan_listing(text: str, request: Request) -> Plan | None:
     return Plan(render, lambda _: "\n".join([*notes, *group(list(folders), total)]))
 
 
+def _paths(lines: list[str]) -> tuple[list[str], list[str]]:
+    """The paths, each with the folder that `ls` named above it, and the lines that are not."""
+    paths, notes, folder = [], [], ""
+    for line in filter(None, map(str.strip, lines)):
+        if line.endswith(":") and (" " not in line or "/" in line):
+            folder = line[:-1].removesuffix("/") + "/"
+        elif line.startswith(("<", "[")):  # the tool's own note, perhaps of a cut
+            notes.append(line)
+            folder = folder and "…/"
+        elif " " in line and not folder and "/" not in line.partition(" ")[0]:
+            notes.append(line)
+        else:
+            paths.append(folder + line)
+    return paths, notes
+
+
 def _folder_line(folder: str, names: list[str], most: int) -> str:
     if len(names) == 1:
         return folder + names[0] if most else f"{folder} (1)"
     if not most:
         return f"{folder or './'} ({len(names):,})"
     more = f" (+{len(names) - most:,})" if len(names) > most else ""
-    return f"{folder or './'}: {' '.join(names[:most])}{more}"
+    quoted = (f'"{name}"' if " " in name else name for name in names[:most])
+    return f"{folder or './'}: {' '.join(quoted)}{more}"

@@ -74,6 +74,7 @@ def plan_log(text: str, request: Request) -> Plan:
         return not re.search(_PROGRESS, line) and not _is_library_frame(lines, index)
 
     last = len(lines) - 1
+    rare_errors = [index for index in error_kinds if counts[kinds[index]] < 3]
     variants = list({lines[index]: index for index in errors}.values())[::-1][:200]
     rest = _both_ends(range(len(lines)))[:20_000]
     wanted: list[Iterable[int]] = [
@@ -82,7 +83,7 @@ def plan_log(text: str, request: Request) -> Plan:
         *_each([*best[:3], *_both_ends(error_kinds)]),
         *frames[6:],
         *_each([*warnings, *best[3:10], *(i for i in variants if counts[kinds[i]] < 10)]),
-        *(range(error + 1, error + 3) for error in error_kinds[:10] if counts[kinds[error]] < 3),
+        *([*filter(is_sample, range(i + 1, min(i + 3, last)))] for i in rare_errors[:10]),
         *_each(filter(is_sample, samples)),
         *_each([*variants, *filter(is_news, rest)]),
     ]

@@ -10,7 +10,7 @@ from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_line
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 
-_PASSAGE = 320
+_PASSAGE = 320  # bytes
 _SENTENCE = r"(?:\b[^\W\d]{1,20}+[,.]? ){6}|[\u3400-\u9fff，、]{10}|^#{1,6} \w"
 _ENDS = (("。", "！", "？", ". ", "! ", "? "), ("；", "，", "; ", " "))
 
@@ -51,10 +51,12 @@ def plan_passages(text: str, request: Request) -> Plan:
 def _passages(line: str) -> list[str]:
     """A line, with a long one split after sentences, or else after clauses or words."""
     parts, start = [], 0
-    while len(line) - start > _PASSAGE:
-        end = start + _PASSAGE
+    # Scripts that take more bytes a character also take more tokens.
+    width = _PASSAGE * (len(line) + 1) // (len(line.encode(errors="replace")) + 1)
+    while len(line) - start > width:
+        end = start + width
         for marks in _ENDS:
-            if (at := max([line.rfind(mark, start + _PASSAGE // 4, end) for mark in marks])) > 0:
+            if (at := max([line.rfind(mark, start + width // 4, end) for mark in marks])) > 0:
                 end = at + 1
                 break
         parts.append(line[start:end].strip())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from langchain_ctxbudget.slim.errors import locate_errors
@@ -28,31 +29,37 @@ def rank_rows(texts: list[str], focus: str, first: int) -> list[int]:
 
 
 def naming_columns(sample: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The column that best tells rows apart, and one that says what they are, if there is one."""
+    """The column that best tells rows apart, then a few that say what they are."""
     variety = {}
     for column in sample[0]:
         values = [row.get(column) for row in sample]
-        if all(isinstance(value, str | int | None) and len(str(value)) < 120 for value in values):
+        if all(
+            isinstance(value, str | int | float | None) and len(str(value)) < 120
+            for value in values
+        ):
             variety[column] = len(set(values)) / len(values)
     varied = [column for column in variety if variety[column] > 0.5]
     ids = [column for column in varied if re.search(_ID, column)]
     names = [column for column in varied if re.search(_NAME, column)]
-    return list(dict.fromkeys(ids[:1] + names[:1])) or varied[:1]
+    brief = [column for column in varied if len(str(sample[0][column])) < 20]
+    return list(dict.fromkeys([*(ids[:1] + names[:1] or varied[:1]), *ids, *brief]))[:4]
 
 
 def index_rows(columns: list[str], rows: Iterable[Mapping[str, Any]], room: int) -> str:
     """Rows by their naming columns, as `id (name): 7 (Lamp), 8 (Desk)`, or by id alone if tight."""
-    rows = [row for row, _ in zip(rows, range(room // 2), strict=False)]
-    for used in (columns, columns[:1]):
-        labels = [_label([row.get(column) for column in used]) + "," for row in rows]
+    rows = list(islice(rows, max(0, room // 2)))
+    for width in range(max(1, len(columns)), 0, -1):
+        used = columns[:width]
+        labels = (_label([row.get(column) for column in used]) + "," for row in rows)
         taken = take(labels, room - len(_label(used)))
-        if len(taken) == len(labels):
+        if len(taken) == len(rows):
             break
     if not columns or not taken:
         return ""
     listed = " ".join(taken)
-    return f"{_label(used)}: {listed[:-1] if len(taken) == len(labels) else f'{listed} …'}"
+    return f"{_label(used)}: {listed[:-1] if len(taken) == len(rows) else f'{listed} …'}"
 
 
 def _label(values: Sequence[Any]) -> str:
-    return " ".join(f"({value})" if at else str(value) for at, value in enumerate(values))
+    words = [str(value) for value in values]
+    return f"{words[0]} ({', '.join(words[1:])})" if len(words) > 1 else "".join(words)
