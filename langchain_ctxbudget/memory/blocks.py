@@ -27,15 +27,21 @@ class Blocks:
         limit: int,
         count: Callable[[str], int],
         notes: list[str],
+        *,
+        carry: bool,
     ) -> None:
         self._thread, self._start, self._notes = thread, start, notes
+        self._turns = turns
         self._visible = [turn for turn in turns if turn.number >= start]
+        if carry and not self._visible:
+            self._visible = turns[-1:]  # the digest shows this request, and can show its facts
+        first = self._visible[0].number if self._visible else start
         self._limit, self._count = limit, count
         self._lines: dict[int, Lines] = {}
         self._folded: list[str] = []  # ids of facts whose message has left the request
         for name, lines in thread.blocks:
             number = number_of(name, turns)  # None once the message is edited or removed
-            if number and number >= start:
+            if number and (number >= first or thread.start == start):
                 self._lines[number] = dict(lines)
             elif number:
                 self._folded += dict(lines)
@@ -68,7 +74,7 @@ class Blocks:
             self._notes.append(f"the facts at m{oldest} no longer fit")
         self._thread.blocks = [
             [name_of(turn), [list(pair) for pair in kept[turn.number].items()]]
-            for turn in self._visible
+            for turn in self._turns
             if turn.number in kept
         ]
         return {number: render(lines.values()) for number, lines in kept.items()}

@@ -29,10 +29,11 @@ class Chat:
         self.entries.append(Entry(len(self.entries) + 1, who, message, key))
 
     def call(self):
-        options = {"start": self.start, "limit": self.limit, "count": len}
+        options = {"start": self.start, "limit": self.limit, "count": len, "carry": True}
         result = consult(self.memory, self.user, self.entries, self.saved, **options)
         self.saved = json.loads(json.dumps(result.saved)) if self.stateful else None
         self.notes = " ".join(result.notes)
+        self.carried = result.carried
         return result.blocks
 
     def say(self, text):
@@ -102,6 +103,17 @@ def test_facts_come_back_when_their_message_is_folded(stateful):
     assert number == 3
     assert "Volvo" in block
     assert "vegetarian" in block
+
+
+@with_and_without_state
+def test_a_request_folded_during_its_own_work_carries_its_facts_until_the_next_fold(stateful):
+    chat = Chat(stocked(), stateful=stateful)
+    block = chat.say("Suggest a dinner")[1]
+    chat.start = 2
+    assert (chat.call(), chat.carried) == ({}, block)
+    assert (chat.say("Go on"), chat.carried) == ({}, block)
+    chat.start = 3
+    assert (chat.call(), chat.carried) == ({3: block}, "")
 
 
 @with_and_without_state

@@ -30,9 +30,7 @@ def postgres_server():
         if user:
             shutil.chown(folder, user)
             if not all(parent.stat().st_mode & 0o001 for parent in PROGRAMS.parents):
-                programs = (
-                    shutil.copytree(PROGRAMS.parent, Path(folder, "env"), symlinks=True) / "bin"
-                )
+                programs = _copy_postgres(Path(folder, "env"))
         create = [programs / "initdb", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
         subprocess.run([*create, "--no-locale", "--no-sync"], check=True, user=user, cwd=folder)
         command = [programs / "postgres", "-D", data, "-h", HOST, "-p", port, "-k", "", "-F"]
@@ -74,6 +72,12 @@ def _require(*paths):
     for path in paths:
         if not path.exists():
             pytest.skip(f"{path.name} is not in .services/; .ci/run installs it")
+
+
+def _copy_postgres(target):
+    """For a checkout that only root can read."""
+    unused = shutil.ignore_patterns("*mkl*", "*ggml*", "*llama*", "*.a", "include", "doc", "man")
+    return shutil.copytree(PROGRAMS.parent, target, symlinks=True, ignore=unused) / "bin"
 
 
 def _free_port():
