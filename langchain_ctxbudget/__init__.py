@@ -7,14 +7,22 @@ if TYPE_CHECKING:
     from langchain_ctxbudget.adapters.history import BudgetedChatMessageHistory
     from langchain_ctxbudget.adapters.middleware import ContextBudgetMiddleware
     from langchain_ctxbudget.adapters.node import BudgetState, ContextBudgetNode, fitted_messages
+    from langchain_ctxbudget.archive.transcript import (
+        adelete_archive,
+        aread_transcript,
+        delete_archive,
+        read_transcript,
+    )
     from langchain_ctxbudget.budget import ContextBudget, Fitted
     from langchain_ctxbudget.core.history import pin
     from langchain_ctxbudget.digest import values_in
     from langchain_ctxbudget.errors import BudgetError
+    from langchain_ctxbudget.lab import Replay, replay
     from langchain_ctxbudget.memory import Fact, Memory
     from langchain_ctxbudget.recall.tool import recall_tool
     from langchain_ctxbudget.report import Report
     from langchain_ctxbudget.settings import Shares
+    from langchain_ctxbudget.summary import Summarizer
 
 __all__ = [
     "BudgetError",
@@ -26,11 +34,18 @@ __all__ = [
     "Fact",
     "Fitted",
     "Memory",
+    "Replay",
     "Report",
     "Shares",
+    "Summarizer",
+    "adelete_archive",
+    "aread_transcript",
+    "delete_archive",
     "fitted_messages",
     "pin",
+    "read_transcript",
     "recall_tool",
+    "replay",
     "values_in",
 ]
 
@@ -46,11 +61,18 @@ _MODULES = {
     "Fact": "memory",
     "Fitted": "budget",
     "Memory": "memory",
+    "Replay": "lab",
     "Report": "report",
     "Shares": "settings",
+    "Summarizer": "summary",
+    "adelete_archive": "archive.transcript",
+    "aread_transcript": "archive.transcript",
+    "delete_archive": "archive.transcript",
     "fitted_messages": "adapters.node",
     "pin": "core.history",
+    "read_transcript": "archive.transcript",
     "recall_tool": "recall.tool",
+    "replay": "lab",
     "values_in": "digest",
 }
 

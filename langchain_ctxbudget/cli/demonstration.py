@@ -1,0 +1,99 @@
+"""`ctxbudget demo`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from textwrap import shorten
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest, wrap_model_call
+from langchain_core.messages import BaseMessage
+from langsmith import tracing_context
+from rich.table import Table
+from rich.text import Text
+
+from langchain_ctxbudget import ContextBudget, ContextBudgetMiddleware, Report
+from langchain_ctxbudget.cli.terminal import console, one_line, table
+from langchain_ctxbudget.lab import sample
+from langchain_ctxbudget.lab.baselines import Window
+from langchain_ctxbudget.lab.hindsight import Said
+
+_NAMES = ("trim_messages", "ctxbudget")
+_LAST_MESSAGES = 1
+
+
+def run(window: int, *, full: bool) -> None:
+    """Run the sample conversation, and compare two last requests."""
+    out = console()
+    reports: list[Report] = []
+    sent: list[ModelRequest[Any]] = []
+    budget = ContextBudget(window=window, on_fit=reports.append)
+
+    @wrap_model_call
+    def watch(request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+        sent.append(request)
+        return handler(request)
+
+    with out.status("Running the agent"), tracing_context(enabled=False):
+        saved = sample.talk(middleware=[ContextBudgetMiddleware(budget), watch])
+        *history, answer = saved.messages
+        report, ours = reports[-1], [*filter(None, [sent[-1].system_message]), *sent[-1].messages]
+        trimmed = Window(report.limit, saved.tools)(history)
+        answers = [sample.SCRIPTED.invoke(trimmed).text, answer.text]
+    sizes = [budget.count(trimmed, tools=saved.tools), budget.count(ours, tools=sent[-1].tools)]
+
+    turns, whole = len(sample.QUESTIONS), budget.count(history, tools=saved.tools)
+    out.print(f"A support agent, {turns} turns, a window of {window:,} tokens", style="bold")
+    out.print(
+        f"The history has grown to {whole:,} tokens{'' if report.exact else ' (estimated)'}, "
+        f"and a request may use {report.limit:,}.\n"
+    )
+    for turn in (2, turns):
+        out.print(Text.assemble((f"Turn {turn:<3}", "cyan"), sample.QUESTIONS[turn - 1]))
+    requests = _side_by_side("The last request")
+    requests.add_row("", *(_outline(request, full=full) for request in (trimmed, ours)))
+    out.print("", requests, "", _scores([trimmed, ours], sizes, answers), sep="\n")
+    out.print("\nThe model is scripted: it gives its last answer only if it is sent the details.")
+    out.print("To do the same in your own agent:\n")
+    line = f"create_agent(model, tools, middleware=[ContextBudgetMiddleware(window={window:_})])"
+    out.print(line, style="cyan", soft_wrap=True)
+
+
+def _side_by_side(heading: str) -> Table:
+    made = table(heading, *_NAMES)
+    made.expand, made.width = True, min(console().width, 120)
+    made.columns[0].width = 9
+    for column in made.columns[1:]:
+        column.ratio = 1
+    return made
+
+
+def _scores(requests: list[list[BaseMessage]], sizes: list[int], answers: list[str]) -> Table:
+    made = _side_by_side("")
+    made.add_row("tokens", *(f"{size:,}" for size in sizes))
+    found = [sample.details_in(request) for request in requests]
+    for name, value in sample.DETAILS.items():
+        cells = (Text(value, "green") if has[name] else Text("lost", "red") for has in found)
+        made.add_row(name.split()[0], *cells)
+    made.add_row("answer", *answers)
+    return made
+
+
+def _outline(request: Sequence[BaseMessage], *, full: bool) -> Text:
+    """The start and end of a request, and between them the lines that hold the details."""
+    said = [Said.of(message) for message in request]
+    outline, wanted = Text(), list(sample.DETAILS.values())
+    for index, message in enumerate(said):
+        text = message.words or ", ".join(f"{name}(...)" for _, name, _ in message.calls)
+        lines = [text if full else one_line(text, 60)]
+        for line in [] if full else text.splitlines():
+            if any(value in line for value in wanted):
+                wanted = [value for value in wanted if value not in line]
+                lines.append(f"  | {shorten(line, 200, placeholder=' ...')}")
+        if full or len(lines) > 1 or not 1 < index < len(said) - _LAST_MESSAGES:
+            outline.append(f"{message.role}: ", "bold").append("\n".join(lines) + "\n")
+        elif not outline.plain.endswith("[...]\n"):
+            outline.append("[...]\n", "dim")
+    outline.highlight_words(sample.DETAILS.values(), "green")
+    outline.rstrip()
+    return outline

@@ -1,0 +1,117 @@
+"""`ctxbudget inspect`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from langchain_ctxbudget import ContextBudget, Fitted, Report, values_in
+from langchain_ctxbudget.cli.terminal import console, one_line, printable, table
+from langchain_ctxbudget.lab import Transcript, read_transcripts
+from langchain_ctxbudget.lab.hindsight import Said, holds
+from langchain_ctxbudget.lab.playback import tool_name
+from langchain_ctxbudget.lab.transcripts import blaming
+
+_LISTED, _BAR = 5, 24
+_PARTS = {"system": "system", "user": "user", "assistant": "assistant", "tool": "tool_results"}
+
+
+def run(path: str, number: int, settings: dict[str, Any]) -> None:
+    """Print the sizes in one conversation of a file."""
+    transcripts, budget = read_transcripts(path), ContextBudget(**settings)
+    if number > len(transcripts):
+        raise ValueError(f"--number is {number}, but {path} holds only {len(transcripts):,}")
+    saved, out = transcripts[number - 1], console()
+    with blaming(saved.name):
+        sections = list(_sections(saved, budget, "█" if out.encoding.startswith("utf") else "#"))
+    if len(transcripts) > 1:
+        sections.append(f"The file holds {len(transcripts):,} conversations: see --number.")
+    for index, section in enumerate(sections):
+        out.print(*([""] if index else []), section, sep="\n")
+
+
+def _sections(saved: Transcript, budget: ContextBudget, block: str) -> Iterator[RenderableType]:
+    total, framing = budget.count(saved.messages, tools=saved.tools), budget.count([])
+    said = [Said.of(message) for message in saved.messages]
+    sizes = [budget.count([message]) - framing for message in saved.messages]
+    fitted = budget.fit(saved.messages, tools=saved.tools) if budget.window else None
+    report = fitted and fitted.report
+
+    counts = f"{total:,} tokens in {len(said):,} messages and {len(saved.tools):,} tools"
+    yield Text(f"{printable(saved.name)}: {counts}", "bold")
+    parts = {"system": 0, "tools": budget.count([], tools=saved.tools)}
+    for message, size in zip(said, sizes, strict=True):
+        part = _PARTS.get(message.role, "user")
+        parts[part] = parts.get(part, 0) + size
+    yield _parts(report.before if report else parts, report, block)
+    if saved.tools:
+        yield _tools(saved, budget)
+    if any(message.role != "system" for message in said):
+        yield _messages(said, sizes, report)
+    if fitted:
+        yield _outcome(said, fitted, budget)
+
+
+def _parts(before: dict[str, int], report: Report | None, block: str) -> Table:
+    after = report.after if report else {}
+    headings = ["Part", "tokens", *(["fitted"] if report else []), "share"]
+    made, total = table(*headings, "", numbers=range(1, len(headings))), sum(before.values())
+    for part in before | after:
+        size, left = before.get(part, 0), after.get(part, 0)
+        if size or left:
+            cells = [f"{size:,}", *([f"{left:,}"] if report else []), f"{size / total:.0%}"]
+            bar = Text(block * round(_BAR * size / total), "cyan")
+            made.add_row(part.replace("_", " "), *cells, bar)
+    return made
+
+
+def _tools(saved: Transcript, budget: ContextBudget) -> Table:
+    """A tool's size is what a second copy would add, which leaves out the cost of having any."""
+    sizes = [
+        (budget.count([], tools=[tool, tool]) - budget.count([], tools=[tool]), tool_name(tool))
+        for tool in saved.tools
+    ]
+    made = table("Largest tools", "tokens", numbers=range(1, 2))
+    for size, name in sorted(sizes, reverse=True)[:_LISTED]:
+        made.add_row(one_line(name, 50), f"{size:,}")
+    return made
+
+
+def _messages(said: list[Said], sizes: list[int], report: Report | None) -> Table:
+    tools = {call_id: name for message in said for call_id, name, _ in message.calls}
+    spoken = [pair for pair in zip(sizes, said, strict=True) if pair[1].role != "system"]
+    made = table("Largest messages", "tokens", *(["fate"] if report else []), numbers=range(1, 2))
+    made.add_column("begins", style="dim", overflow="fold")
+    for number, (size, message) in sorted(enumerate(spoken, 1), key=lambda m: -m[1][0])[:_LISTED]:
+        source = one_line(tools.get(str(message.answers), message.role), 20)
+        fate = [_fate(number, report)] if report else []
+        made.add_row(f"m{number} {source}", f"{size:,}", *fate, one_line(message.text, 28))
+    return made
+
+
+def _fate(number: int, report: Report) -> str:
+    if number <= report.folded:
+        return "folded"
+    return "shortened" if f"m{number}" in report.shortened else "whole"
+
+
+def _outcome(said: list[Said], fitted: Fitted[Any], budget: ContextBudget) -> Text:
+    report, shown = fitted.report, "\n".join(Said.of(message).text for message in fitted.messages)
+    lines = [report.headline]
+    if report.folded:
+        counts = f"{report.values_kept:,} exact values and leaves {report.values_dropped:,}"
+        lines.append(f"The digest of m1-m{report.folded} keeps {counts} to recall.")
+    spoken = "\n".join(m.text for m in said if m.role in ("user", "assistant"))
+    values = [value.text for value in values_in(spoken) if len(value.text) > 2]
+    gone = [value for value in values if not holds(shown, value)]
+    if values:
+        counts = f"{len(values) - len(gone):,} of the {len(values):,} values"
+        lines.append(f"The request holds {counts} that the user and the agent wrote.")
+    if gone:
+        lines.append(f"Left out: {one_line(', '.join(gone), 140)}")
+    heading = (f"In a window of {budget.window:,}\n", "bold")
+    return Text.assemble(heading, printable("\n".join([*lines, *report.notes])))

@@ -1,0 +1,76 @@
+"""Output. Text from a file is never read as markup or as a terminal escape."""
+
+from __future__ import annotations
+
+import io
+import json
+import logging
+import re
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+# Controls, line separators, marks that reorder text, and lone surrogates.
+_UNSAFE = "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def printable(text: str) -> str:
+    """`text` with whatever could drive a terminal spelled out, as JSON spells it."""
+    return re.sub(_UNSAFE, lambda found: f"\\u{ord(found[0]):04x}", text.expandtabs(4))
+
+
+def one_line(text: str, width: int) -> str:
+    """The start of `text`, printable and on one line."""
+    line = printable(" ".join(text[: 20 * width].split()))
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
+def print_json(value: Any, *, indent: int | None) -> None:
+    """Print JSON that is valid whatever the encoding of standard output."""
+    is_unicode = sys.stdout.encoding.lower().startswith("utf")
+    print(printable(json.dumps(value, indent=indent, ensure_ascii=not is_unicode)))
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that takes strings literally, and uses colour only on a terminal."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def table(*headings: str, numbers: range = range(0)) -> Table:
+    """A table whose columns in `numbers` are aligned to the right."""
+    from rich import box
+    from rich.table import Table
+
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, heading in enumerate(headings):
+        made.add_column(heading, justify="right" if index in numbers else "left", overflow="fold")
+    return made
+
+
+class _Notices(logging.Handler):
+    """Shows each kind of warning from the library once."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg not in self._shown:
+            self._shown.add(record.msg)
+            print(f"Note: {printable(record.getMessage())}", file=sys.stderr)
+
+
+def prepare() -> Callable[[], None]:
+    """Make the streams take any text, and show warnings. Returns the way to stop showing them."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logger, notices = logging.getLogger("langchain_ctxbudget"), _Notices()
+    logger.addHandler(notices)
+    return lambda: logger.removeHandler(notices)

@@ -1,0 +1,16 @@
+"""Try a budget on saved conversations: read them, replay them, compare and plot the results."""
+
+from langchain_ctxbudget.lab.playback import compare, replay
+from langchain_ctxbudget.lab.results import Comparison, Prices, Replay, ReplayedCall
+from langchain_ctxbudget.lab.transcripts import Transcript, read_transcripts
+
+__all__ = [
+    "Comparison",
+    "Prices",
+    "Replay",
+    "ReplayedCall",
+    "Transcript",
+    "compare",
+    "read_transcripts",
+    "replay",
+]
