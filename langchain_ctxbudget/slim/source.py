@@ -13,6 +13,7 @@ from langchain_ctxbudget.slim.relevance import relevance
 
 _BLOCK_LINES = 24
 _NAMES_SHARE = 0.25
+_MIN_QUOTE = 20
 _NUMBER = r" {0,8}+(\d{1,7}+)(?:[\t|→]|[:-](?!\d\d[:-])|$)"  # cat -n, nl, grep -n
 _DEFINITION = (
     rf"(?:{_NUMBER})?(?P<indent>[ \t]*+)"
@@ -47,6 +48,7 @@ def plan_source(text: str, request: Request) -> Plan | None:
     best = sorted(scores, key=lambda part: -scores[part] - 2 * named.get(part, 0))
     wanted: list[Iterable[int]] = [range(3), range(len(lines) - 1, len(lines) - 3, -1)]
     wanted += [[index] for index, _ in locate_errors(lines)[:3]]
+    wanted += [range(index - 1, index + 2) for index in _quoted(lines, request.focus)]
     for part in best:
         wanted.append(parts[part])
         if part in named:  # a definition that was asked for by name is wanted to its end
@@ -85,6 +87,14 @@ def line_span(first: int | None, last: int | None, count: int) -> str:
     if first and last and last - first == count - 1:
         return f"lines {first}-{last}" if count > 1 else f"line {first}"
     return f"{count} lines" if count > 1 else "1 line"
+
+
+def _quoted(lines: list[str], focus: str) -> list[int]:
+    """The lines that the focus quotes, as an edit does."""
+    unescaped = focus[:50_000].replace("\\n", "\n").replace("\\t", "\t").replace('\\"', '"')
+    quotes = {quote for line in unescaped.split("\n") if len(quote := line.strip()) >= _MIN_QUOTE}
+    numbers = re.compile(f"^{_NUMBER}")
+    return [at for at, line in enumerate(lines) if numbers.sub("", line).strip() in quotes]
 
 
 def _numbering(lines: list[str], request: Request) -> Callable[[int], int | None]:

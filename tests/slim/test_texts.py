@@ -107,3 +107,8 @@ def test_a_page_becomes_text_with_links():
 def test_a_page_opened_as_a_file_keeps_its_markup():
     result = slimmed(HTML.replace("</p>", "</p>\n"), 300, focus='{"path": "site/index.html"}')
     assert f"\n<p>{FILLER}</p>\n" in result
+
+
+def test_source_keeps_a_line_that_the_call_quotes():
+    line = "    if a and b or c and not d or e:"
+    assert f"\n{line}\n" in slimmed(f"{SOURCE}{line}\n{SOURCE}", 400, focus=f"edit\n{line}\n")
