@@ -20,6 +20,7 @@ class Report:
         shortened: The handles of the messages that are shown shortened.
         values_kept: Exact values of the folded messages that the digest holds.
         values_dropped: Those that it had no room for. They can still be recalled.
+        summary_tokens: What the summariser read and wrote during this fit.
         new_fold: Whether this fit made the fold, rather than reused it.
         prefix_break: Why this request does not extend the last one, if it does not.
         cached: The share of the last request that the provider read from its cache, if it said.
@@ -35,6 +36,7 @@ class Report:
     shortened: tuple[str, ...] = ()
     values_kept: int = 0
     values_dropped: int = 0
+    summary_tokens: int = 0
     new_fold: bool = False
     prefix_break: str | None = None
     cached: float | None = None
@@ -87,6 +89,8 @@ class Report:
         if self.folded:
             kept, dropped = self.values_kept, self.values_dropped
             remarks.append(f"Digest: {kept:,} exact values kept, {dropped:,} left to recall.")
+        if self.summary_tokens:
+            remarks.append(f"The summariser used {self.summary_tokens:,} tokens.")
         if self.shortened:
             remarks.append(f"Shortened: {', '.join(self.shortened)}.")
         if self.cached is not None:

@@ -11,12 +11,14 @@ from typing import Any
 from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.core.assemble import digest_message
 from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.core.fold import Fold
+from langchain_ctxbudget.core.fold import FRAME, Fold
+from langchain_ctxbudget.core.limits import Limits
 from langchain_ctxbudget.core.sizes import size_of
 from langchain_ctxbudget.core.steps import Step
 from langchain_ctxbudget.core.view import View
 from langchain_ctxbudget.digest import build_digest
 from langchain_ctxbudget.recall.passages import passages
+from langchain_ctxbudget.summary.rolling import Rolling
 
 Digest = tuple[str, int, int]
 """Its text, and the number of values kept and dropped."""
@@ -39,31 +41,65 @@ class Tiers:
         self._call, self._user = call, user
         self.saved: dict[str, Any] = dict(call.last.tiers)
         self.notes: list[str] = []
+        self._rolling = None
+        self._may_reuse = call.follows and call.last.settings == call.signature
+        if call.settings.summarizer is not None and not call.settings.report_only:
+            self._rolling = Rolling(call, self.saved.pop("summary", None), self.notes)
+            self._may_reuse &= self._keep_summary(self._rolling)  # not another summariser's
+
+    @property
+    def summary_tokens(self) -> int:
+        """What the summariser read and wrote during this fit."""
+        return self._rolling.tokens if self._rolling else 0
 
     def digest(self, fold: Fold) -> Digest:
         """The digest for `fold`. It is frozen until the next fold."""
-        call, last = self._call, self._call.last
         if not fold.cut:
             return "", 0, 0
-        if call.follows and last.settings == call.signature and last.plan.walk.fold == fold:
-            return last.digest
-        name = (call.meter, call.signature, call.history.mark(fold.at), fold)
-        if (digest := _DIGESTS.get(name)) is None:
-            digest = self._build(fold)
-            _DIGESTS.put(name, digest, 2 * len(digest[0]))
-        return digest
+        if self._may_reuse and self._call.last.plan.walk.fold == fold:
+            return self._call.last.digest
+        if self._rolling is None:
+            return self._build(fold, fold.digest)
+        summary = self._rolling.text(fold.cut, self._summary_limit(fold))
+        self._keep_summary(self._rolling)
+        return self._build(fold, fold.digest, summary)
 
-    def _build(self, fold: Fold) -> Digest:
-        history, meter = self._call.history, self._call.meter
+    def _keep_summary(self, rolling: Rolling) -> bool:
+        """Put the summary in the state, if there is one."""
+        if rolling.record.cut:
+            self.saved["summary"] = rolling.record.dump()
+        return "summary" in self.saved
+
+    def _summary_limit(self, fold: Fold) -> int:
+        """The summary's share, or less in a tight fold. It never takes what must stay whole."""
+        call = self._call
+        limits = Limits.of(call.settings, call.room())
+        whole = (size_of(call.history[number].message, call.meter) for number in fold.whole)
+        spare = max(fold.digest - FRAME - sum(int(n * 1.03) + 12 for n in whole), 0)
+        return limits.summary * spare // max(spare, limits.summary + limits.digest // 2, 1)
+
+    def _shown(self, fold: Fold) -> str:
+        """What recall need not repeat. It may ask of a passing fold, so no summary is made."""
+        if self._rolling is None:
+            return self.digest(fold)[0]
+        return self._build(fold, fold.digest - self._summary_limit(fold))[0]
+
+    def _build(self, fold: Fold, limit: int, summary: str = "") -> Digest:
+        call, history, meter = self._call, self._call.history, self._call.meter
+        name = (meter, call.signature, history.mark(fold.at), fold, limit, summary)
+        if (known := _DIGESTS.get(name)) is not None:
+            return known
         digest = build_digest(
             history.between(0, fold.cut),
-            limit=fold.digest - size_of(digest_message("", history, fold), meter),
+            limit=limit - size_of(digest_message("", history, fold), meter),
             count=meter.text,
             recent=history.between(fold.cut, fold.at),
             whole=fold.whole,
-            patterns=[re.compile(pattern) for pattern in self._call.settings.patterns],
+            patterns=[re.compile(pattern) for pattern in call.settings.patterns],
+            summary=summary,
         )
-        return digest.text, digest.kept, digest.dropped
+        size = 2 * (len(digest.text) + len(summary))
+        return _DIGESTS.put(name, (digest.text, digest.kept, digest.dropped), size)
 
     def recall(self, step: Step, fold: Fold, limit: int) -> str:
         """The folded passages that the user message of `step` is about."""
@@ -74,7 +110,7 @@ class Tiers:
             return known
         before = step.lead.number - 1
         recent = history.between(max(fold.cut, before - _CONTEXT_MESSAGES), before)
-        shown = self.digest(fold)[0]
+        shown = self._shown(fold)
 
         def search(**options: Any) -> str:
             return passages(

@@ -1,0 +1,5 @@
+"""The rolling summary: written by a model at each fold, and checked by code."""
+
+from langchain_ctxbudget.summary.summarizer import Summarizer
+
+__all__ = ["Summarizer"]

@@ -1,0 +1,81 @@
+"""A summary as lines in four parts: read from a model's answer, written for the digest."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from langchain_ctxbudget.words import HAN
+
+FACTS, DECISIONS, OPEN_ITEMS, CLUES = range(4)
+HEADINGS = ("Key facts", "Decisions", "Open items", "Context clues")
+_CHINESE_HEADINGS = ("关键事实", "决定", "待办事项", "背景线索")
+
+_HEADING = (
+    r"(?i)(?:((?:key )?facts?|关键(?:事实|信息))|((?:key )?decisions?|(?:重要|关键)?决[定策])"
+    r"|(open (?:items?|questions?)|(?:待办|未决)(?:事项)?)"
+    r"|(context(?: clues?)?|(?:背景|上下文)线索))"
+    r" ?(?:[:：] ?|$)"
+)
+_BULLET = r"^(?:[#>•*-]++ |#++|\d{1,2}(?:[.)] |、))++"
+_SENTENCE_END = r"(?<=[。！？])|(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!Mrs\.) (?=[A-Z])"
+_EMPTY = r"(?i)\W*+(?:none|n/a|nothing|暂?无|没有)?\W*+"
+_MAX_ANSWER = 100_000
+
+
+class Line(NamedTuple):
+    """One statement. `tool` is the handle of the tool result that it rests on, if it does."""
+
+    part: int
+    text: str
+    tool: str = ""
+
+
+def sentences(text: str) -> list[str]:
+    """The sentences of `text`. None spans two lines."""
+    return [s for row in text.splitlines() for s in re.split(_SENTENCE_END, row) if s.strip()]
+
+
+def parse(answer: str) -> list[Line]:
+    """The statements of an answer, without its reasoning. Under no heading, they are facts."""
+    answer = answer.rpartition("</think>")[2].partition("<think>")[0][:_MAX_ANSWER]
+    lines, part = [], FACTS
+    for row in answer.replace("**", "").splitlines():
+        row = re.sub(_BULLET, "", " ".join(row.split())).strip()
+        if heading := re.match(_HEADING, row):
+            part, row = (heading.lastindex or 1) - 1, row[heading.end() :]
+        lines += [Line(part, s.strip()) for s in sentences(row) if not re.fullmatch(_EMPTY, s)]
+    return lines
+
+
+def write(lines: Sequence[Line], *, sources: bool = True) -> str:
+    """`lines` under headings in their own language, with what tools said quoted as data."""
+    text = "".join(line.text for line in lines)
+    is_chinese = len(re.findall(f"[{HAN}]", text)) > len(re.findall("[A-Za-z]+", text))
+    rows = []
+    for part, heading in enumerate(_CHINESE_HEADINGS if is_chinese else HEADINGS):
+        if own := [line for line in lines if line.part == part]:
+            rows.append(f"{heading}:")
+            rows += [f"- {_quoted(line) if sources and line.tool else line.text}" for line in own]
+    return "\n".join(rows)
+
+
+def within(lines: Sequence[Line], limit: int, count: Callable[[str], int]) -> list[Line]:
+    """As many lines as fit in `limit` tokens. The parts take turns, so that none crowds out."""
+    places: Counter[int] = Counter()
+    turns = []
+    for line in lines:
+        turns.append((places[line.part], line))
+        places[line.part] += 1
+    kept: list[Line] = []
+    for _, line in sorted(turns):
+        if count(write([*kept, line])) + len(kept) + len(HEADINGS) <= limit:  # rows are indented
+            kept.append(line)
+    return sorted(kept, key=lambda line: line.part)
+
+
+def _quoted(line: Line) -> str:
+    return f"tool data ({line.tool}): {json.dumps(line.text, ensure_ascii=False)}"

@@ -1,0 +1,68 @@
+"""Folded messages as pages that fit the summariser's window."""
+
+from __future__ import annotations
+
+import json
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from langchain_ctxbudget.core.entries import Entry
+
+_CHARACTERS_A_TOKEN = 8  # longer text is split without being counted
+
+
+class Piece(NamedTuple):
+    """A message, or a stretch of a long one."""
+
+    number: int
+    who: str
+    text: str
+
+    def __str__(self) -> str:
+        """One line, so that no text can pass for another speaker's."""
+        return f"{self.who}: {json.dumps(self.text, ensure_ascii=False)}"
+
+
+class Pages:
+    """What is still to be read. It is true while there is some."""
+
+    def __init__(self, entries: Sequence[Entry], count: Callable[[str], int]) -> None:
+        self._count = count
+        self._pieces = deque(
+            Piece(entry.number, entry.who, text.encode(errors="replace").decode())
+            for entry in entries
+            if (text := entry.full_text.strip())
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._pieces)
+
+    def take(self, limit: int) -> list[Piece]:
+        """The next page, of at most `limit` tokens. Only a message larger than a page is split."""
+        page: list[Piece] = []
+        free = limit
+        while self._pieces:
+            piece = self._pieces.popleft()
+            is_long = len(piece.text) > _CHARACTERS_A_TOKEN * limit
+            tokens = limit + 1 if is_long else self._count(str(piece)) + 1
+            if tokens > limit and len(piece.text) > 1:
+                self.put_back([piece._replace(text=half) for half in _halves(piece.text)])
+            elif tokens > free and page:
+                self.put_back([piece])
+                break
+            else:
+                page.append(piece)
+                free -= tokens
+        return page
+
+    def put_back(self, page: Sequence[Piece]) -> None:
+        self._pieces.extendleft(reversed(page))
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """Split near the middle, at the strongest break there, so that no value is cut in two."""
+    middle = len(text) // 2
+    places = (text.rfind(mark, middle // 2, middle) for mark in ("\n", "。", ". ", " ", "，", ","))
+    cut = next((place + 1 for place in places if place >= 0), middle)
+    return text[:cut], text[cut:]

@@ -1,0 +1,76 @@
+"""A scripted summariser, and conversations for it to read."""
+
+import json
+import re
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from pydantic import Field
+
+from langchain_ctxbudget import ContextBudget
+
+OPENING = "Please refund order A-1001. The kettle arrived broken."
+TRUE = "The kettle arrived broken."
+
+
+class Scripted(BaseChatModel):
+    """Answers with `script`, or with what `script` makes of the last message."""
+
+    script: Any = TRUE
+    model_name: str = "scripted"
+    requests: list = Field(default_factory=list)
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        self.requests.append(messages)
+        reply = self.script(messages[-1].text) if callable(self.script) else self.script
+        message = AIMessage(reply) if isinstance(reply, str) else reply.model_copy()
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    @property
+    def read(self):
+        """Every piece of a message that it was shown."""
+        pages = "\n".join(request[-1].text for request in self.requests)
+        quoted = re.findall(r"(?m)^(?:user|assistant|tool): (.*)$", pages)
+        return [json.loads(text) for text in quoted]
+
+
+def fail(_):
+    raise ConnectionError("secret text of the conversation")
+
+
+def chat(turns, opening=(OPENING, "I will look into it.")):
+    messages = [
+        (AIMessage if place % 2 else HumanMessage)(said) if isinstance(said, str) else said
+        for place, said in enumerate(opening)
+    ]
+    for turn in range(turns):
+        messages += [
+            HumanMessage(f"Tell me about garden topic {turn}."),
+            AIMessage(f"Topic {turn}: " + "water the beds early and mulch them well. " * 9),
+        ]
+    return [*messages, HumanMessage(f"Tell me about garden topic {turns}.")]
+
+
+def budget_with(summarizer, **settings):
+    return ContextBudget(**{"window": 3000, "summarizer": summarizer, **settings})
+
+
+def summary_in(messages):
+    """The rows of the digest's summary."""
+    section = re.search(r"(?m)^# Summary.*\n((?: .*\n)+)", "\n".join(m.text for m in messages))
+    return [row.strip() for row in section[1].splitlines()] if section else []
+
+
+def converse(budget, turns, state=None):
+    """The fit of each turn, with the state handed on."""
+    fits = []
+    for turn in turns:
+        fits.append(budget.fit(chat(turn), state=state))
+        state = fits[-1].state
+    return fits
