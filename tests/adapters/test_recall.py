@@ -8,8 +8,8 @@ from langchain.agents.middleware import PIIMiddleware, wrap_model_call
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from langchain_ctxbudget import ContextBudgetMiddleware
-from tests.support.histories import chat, prose, read_page, step, support
+from langchain_ctxbudget import ContextBudgetMiddleware, recall_tool
+from tests.support.histories import REFUND, chat, prose, read_page, step, support
 from tests.support.models import ScriptedModel, calls, exact_budget, text_of
 
 MANUAL = "\n".join(prose(20, line) for line in range(150))
@@ -91,3 +91,17 @@ def test_an_unknown_handle_gets_advice_and_the_turn_goes_on():
     model = ScriptedModel(script=[calls("recall_history", query="m999")])
     agent_on(model).invoke({"messages": support()})
     assert "Handles run from m1" in model.requests[-1][-1].text
+
+
+def test_an_agent_that_lists_the_recall_tool_itself_is_offered_it_once():
+    model = ScriptedModel(script=[calls("recall_history", query="m3")])
+    middleware = [ContextBudgetMiddleware(exact_budget())]
+    create_agent(model, [recall_tool()], middleware=middleware).invoke({"messages": support()})
+    assert model.offered[0] == ["recall_history"]
+    assert model.requests[-1][-1].text.endswith(REFUND)
+
+
+def test_a_model_that_is_also_wrapped_gets_the_right_page():
+    model = ScriptedModel(script=[calls("recall_history", query="m3")])
+    agent_on(exact_budget().wrap(model)).invoke({"messages": support()})
+    assert model.requests[-1][-1].text.endswith(REFUND)

@@ -120,3 +120,24 @@ def test_usage_that_is_plainly_wrong_does_not_close_the_window(thread):
     model = ScriptedModel(script=reading(6), scale=200)
     with_middleware(model, exact_budget(4000)).invoke({"messages": [REFUND]}, thread)
     assert model.requests[-1][-1].text == prose(200, 5)
+
+
+@both_ways
+def test_a_spell_of_refusals_does_not_cripple_the_thread(agent_on, thread):
+    model = ScriptedModel(script=[ContextOverflowError("Too long.") for _ in range(50)])
+    agent = agent_on(model, exact_budget(8000))
+    for messages in (support(), ["Hello?"], ["Hello?"]):
+        with pytest.raises((ContextOverflowError, BudgetError)):
+            agent.invoke({"messages": messages}, thread)
+    model.script[:] = reading(3)
+    agent.invoke({"messages": ["Are you back?"]}, thread)
+    assert REFUND in model.last_text
+    assert model.requests[-1][-1].text == prose(200, 2)
+
+
+@both_ways
+def test_a_leaner_tokenizer_is_not_mistaken_for_a_server_that_cuts(agent_on, thread):
+    model = ScriptedModel(script=reading(10), scale=0.75)
+    budget = exact_budget(32_000)
+    agent_on(model, budget, system_prompt=prose(3000)).invoke({"messages": support()}, thread)
+    assert model.sizes == sorted(model.sizes)

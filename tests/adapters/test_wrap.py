@@ -122,3 +122,10 @@ def test_the_window_comes_from_the_wrapped_model():
         ContextBudget().wrap(ScriptedModel())
     with pytest.raises(TypeError, match="chat model"):
         exact_budget().wrap("gpt-4.1")
+
+
+async def test_events_show_each_token_once():
+    wrapped = exact_budget().wrap(ScriptedModel(script=["All is settled."], limit=2000))
+    events = [e async for e in wrapped.astream_events(support())]
+    chunks = [e["data"]["chunk"].text for e in events if e["event"] == "on_chat_model_stream"]
+    assert "".join(chunks) == "All is settled."

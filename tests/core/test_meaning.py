@@ -61,6 +61,13 @@ def test_an_exact_value_survives_whole_with_its_label(source, label, value):
     assert re.search(f"{label}.{{0,4}}{re.escape(value)}", digest_of(*early))
 
 
+def test_values_outlast_the_assistants_small_talk():
+    talk = [m for n in range(12) for m in (HumanMessage("Go on."), AIMessage(prose(200, n)))]
+    result = "\n".join(f"{label}: {value}" for label, value in VALUES.items())
+    digest = exact_budget().fit([ASK, *step(1, result), *talk, ASK]).messages[0].text
+    assert [value for value in VALUES.values() if value not in digest] == []
+
+
 def test_a_corrected_value_is_plainly_the_current_one():
     first, second = "Ship it to postcode 94107.", "Sorry, the postcode is 10013, not that one."
     digest = digest_of(HumanMessage(first), AIMessage("Noted."), HumanMessage(second))

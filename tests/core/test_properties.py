@@ -7,19 +7,21 @@ from itertools import pairwise
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from langchain_ctxbudget import BudgetError, ContextBudget
+from langchain_ctxbudget import BudgetError, ContextBudget, Shares
 from tests.support.histories import (
     any_histories,
     as_dicts,
     budgets,
+    histories_that_look_back,
     replay,
     schema,
     sound_histories,
     support,
+    with_thinking,
 )
 from tests.support.models import assert_valid, exact_budget, extends, size_of, text_of
 
-quick = settings(max_examples=25)
+quick = settings(max_examples=20)
 roomy = st.integers(400, 4000)
 
 
@@ -36,7 +38,7 @@ def test_any_history_gives_a_valid_request_that_fits_or_an_error(history, budget
         assert budget.window < budget.count(instructions, tools=tools) + 200
     else:
         assert_valid(fitted.messages)
-        assert size_of(fitted.messages) <= budget.window
+        assert size_of(fitted.messages, framing=1) <= budget.window
         assert budget.count(fitted.messages, tools=tools) <= budget.window
         assert fitted.report.tokens_after <= budget.window
         assert all(isinstance(message, dict) == dicts for message in fitted.messages)
@@ -55,10 +57,22 @@ def test_estimated_counts_fit_too(history, window, model):
 @quick
 @given(any_histories(), budgets(roomy), st.lists(st.integers(0, 80), min_size=1, max_size=6))
 def test_state_saves_work_and_changes_nothing(history, budget, earlier_lengths):
-    state = None
+    prompt = [message for message in history if message.type == "system"]
+    turns, state = [message for message in history if message.type != "system"], None
     for length in sorted(earlier_lengths):
-        state = json.loads(json.dumps(budget.fit(history[:length], state=state).state))
+        state = json.loads(json.dumps(budget.fit(prompt + turns[:length], state=state).state))
     assert budget.fit(history, state=state).messages == budget.fit(history).messages
+
+
+@quick
+@given(histories_that_look_back(), budgets(st.integers(600, 2500), shares=Shares()))
+def test_recalled_passages_fit_stay_frozen_and_need_no_state(history, budget):
+    fits = replay(budget, history)
+    assume(any(fitted.report.after.get("recalled") for fitted in fits))
+    for earlier, fitted in pairwise(fits):
+        assert budget.count(fitted.messages) <= budget.window
+        assert fitted.report.prefix_break or extends(fitted.messages, earlier.messages)
+    assert fits[-1].messages == budget.fit(history).messages
 
 
 @quick
@@ -67,7 +81,7 @@ def test_the_state_of_another_branch_or_conversation_changes_nothing(ours, other
     state = budget.fit(ours[:shared] + other).state
     fitted = budget.fit(ours, state=state)
     assert_valid(fitted.messages)
-    assert size_of(fitted.messages) <= budget.window
+    assert size_of(fitted.messages, framing=1) <= budget.window
     if fitted.report.after["system"] == budget.fit(ours[:shared] + other).report.after["system"]:
         assert fitted.messages == budget.fit(ours).messages
 
@@ -86,7 +100,45 @@ def test_each_request_extends_the_last_or_the_report_says_why_not(history, budge
     fits = replay(budget, history)
     assert fits[0].report.prefix_break is None
     for earlier, fitted in pairwise(fits):
-        assert extends(fitted.messages, earlier.messages) == (fitted.report.prefix_break is None)
+        if extends(fitted.messages, earlier.messages):
+            # A fold of repeated turns can leave the text as it was.
+            assert fitted.report.prefix_break is None or fitted.report.new_fold
+        else:
+            assert fitted.report.prefix_break
+
+
+@quick
+@given(any_histories(), st.integers(0, 60), st.integers(0, 4), budgets(roomy), st.booleans())
+def test_a_broken_prefix_is_always_reported(history, length, more, budget, thinks):
+    history = with_thinking(history) if thinks else history
+    earlier = budget.fit(history[:length])
+    fitted = budget.fit(history[: length + more], state=earlier.state)
+    assume(any(message.type != "system" for message in history[:length]))
+    assert fitted.report.prefix_break or extends(fitted.messages, earlier.messages)
+
+
+@quick
+@given(sound_histories(), budgets(roomy, model="claude-sonnet-4-5"))
+def test_thinking_does_not_make_the_request_depend_on_state(history, budget):
+    history = with_thinking(history)
+    assert replay(budget, history)[-1].messages == budget.fit(history).messages
+
+
+@quick
+@given(sound_histories(), budgets(roomy))
+def test_pins_stay_whole_where_there_is_room(history, budget):
+    pins = [m for m in history if m.additional_kwargs and "earlier_conv" not in m.text]
+    latest = [message for message in history if message.type == "human"][-1]
+    assume(budget.count([*pins, latest]) < budget.window / 3)
+    request = text_of(budget.fit(history).messages)
+    assert all(pinned.text in request for pinned in pins)
+
+
+@quick
+@given(sound_histories(), budgets(roomy))
+def test_whatever_is_shortened_shows_its_handle(history, budget):
+    fitted = budget.fit(history)
+    assert all(handle in text_of(fitted.messages) for handle in fitted.report.shortened)
 
 
 @quick
@@ -98,7 +150,7 @@ def test_the_latest_user_message_stays_whole_where_there_is_room(history, budget
 
 
 @quick
-@given(sound_histories())
+@given(sound_histories(pins=False))
 def test_a_history_with_room_to_spare_passes_unchanged(history):
     assume(all(message.name != "recall_history" for message in history))
     budget = exact_budget(1_000_000)

@@ -54,6 +54,13 @@ def test_a_missing_result_is_not_passed_off_as_a_success():
     assert "Repaired 1" in str(fitted.report)
 
 
+def test_call_ids_that_another_model_reused_are_unique_for_claude():
+    history = [ASK, *step(1, "one"), *step(1, "two")]
+    request = exact_budget(model="claude-sonnet-4-5").fit(history).messages
+    assert_valid(request)
+    assert request[2].tool_call_id != request[4].tool_call_id
+
+
 def test_the_task_outlasts_300_tool_steps():
     task = "Rename parse_row to read_row in every module, and keep the old name as an alias."
     history = [HumanMessage(task), *(m for n in range(300) for m in step(n, prose(60, n), page=n))]

@@ -128,11 +128,12 @@ def test_odd_text_fits_wherever_it_stands(text):
         assert budget.count(request) <= 2000
 
 
-def test_deeply_nested_arguments_do_not_crash():
+def test_arguments_too_deep_for_any_client_to_send_are_a_clear_error():
     nested = {}
     for _ in range(10_000):
         nested = {"a": nested}
-    assert_valid(ContextBudget(window=2000).fit([ASK, *step(1, "ok", tree=nested)]).messages)
+    with pytest.raises(ValueError, match="nested too deeply"):
+        exact_budget().fit([ASK, *step(1, "ok", tree=nested)])
 
 
 OFFLINE = """

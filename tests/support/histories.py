@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool
 
-from langchain_ctxbudget import Shares, pin
+from langchain_ctxbudget import Shares, pin, recall_tool
 from tests.support.models import exact_budget
 
 DIGEST = "<earlier_conversation>"
@@ -83,6 +83,15 @@ def replay(budget, history, **arguments):
     return fits
 
 
+def with_thinking(history):
+    """`history` with a signed thinking block in each tool call."""
+    thought = {"type": "thinking", "thinking": prose(20), "signature": "signed"}
+    return [
+        m.model_copy(update={"content": [thought]}) if getattr(m, "tool_calls", None) else m
+        for m in history
+    ]
+
+
 def as_dicts(history):
     """OpenAI's format, with whatever is broken left so."""
     roles = {"human": "user", "ai": "assistant"}
@@ -99,6 +108,7 @@ def as_dicts(history):
     return items
 
 
+_UNANSWERED = recall_tool().invoke({"query": "m1"})
 _sizes = st.sampled_from([3, 12, 40, 90, 250, 1200])
 _seeds = st.integers(0, 30)
 texts = st.one_of(
@@ -127,13 +137,27 @@ def sound_histories(draw, pins=True):
             results = draw(st.lists(_contents, min_size=1, max_size=3))
             history += step(key, *results, q=draw(texts) if key % 4 == 3 else key)
         elif kind == "recall":
-            history += step(key, "[pending]", name="recall_history", query=f"m{draw(_seeds)}")
+            history += step(key, _UNANSWERED, name="recall_history", query=f"m{draw(_seeds)}")
         else:
             question = HumanMessage(draw(_contents))
             history += [
                 AIMessage(draw(texts)),
                 pin(question) if pins and kind == "pin" else question,
             ]
+    return history
+
+
+@st.composite
+def histories_that_look_back(draw):
+    """Findings, and then questions about them, which bring folded passages back."""
+    places = ["pantry", "cellar", "garage", "attic", "porch"]
+    history = [HumanMessage("Search the house.")]
+    for key, place in enumerate(places):
+        history += step(key, f"{prose(150, key)}\nThe {place} is locked.\n{prose(150, -key)}")
+    for key in range(10, draw(st.integers(12, 24))):
+        question = f"What did you find earlier about the {draw(st.sampled_from(places))}?"
+        history += [AIMessage(draw(texts)), HumanMessage(question)]
+        history += step(key, draw(texts)) * draw(st.booleans())
     return history
 
 

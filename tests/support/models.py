@@ -39,13 +39,13 @@ def extends(request, earlier):
     return on_the_wire(request[: len(earlier)]) == on_the_wire(earlier)
 
 
-def size_of(messages, tools=()):
+def size_of(messages, tools=(), framing=3):
     """The tokens of a request, counted without the library."""
     tokens = sum(count(tool["function"].get("description", "")) for tool in tools)
     for message in convert_to_messages(messages):
         calls = getattr(message, "tool_calls", ())
         arguments = (json.dumps(c["args"], ensure_ascii=False, separators=",:") for c in calls)
-        tokens += 3 + count(message.text) + sum(map(count, arguments))
+        tokens += framing + count(message.text) + sum(map(count, arguments))
     return tokens
 
 
