@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from langchain_core.messages import ToolCall
-
 from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.digest import layout
-from langchain_ctxbudget.digest.notes import LINE, NAME, USER, WHOLE, Candidate, Note, estimate
-from langchain_ctxbudget.digest.ranking import R, needs, rank
-from langchain_ctxbudget.digest.reading import MAX_READ, Patterns, Reading, held_by, read
+from langchain_ctxbudget.core.history import is_pinned
+from langchain_ctxbudget.digest import layout, speech, weights
+from langchain_ctxbudget.digest.carrying import as_candidates
+from langchain_ctxbudget.digest.changes import Changes
+from langchain_ctxbudget.digest.horizon import read_history
+from langchain_ctxbudget.digest.notes import LINE, USER, WHOLE, Candidate, Note, quotable
+from langchain_ctxbudget.digest.ranking import Ranking, needs
+from langchain_ctxbudget.digest.reading import Reading
+from langchain_ctxbudget.digest.values import Patterns
 
-HORIZON = 40  # characters of history read for each token of the limit
+Count = Callable[[str], int]
+
+_LATEST_TURNS = 8  # folded messages whose words still say what is relevant
+_NEVER_SLIMMED = 4000  # characters of a result that is rarely cut
+_MEASUREMENTS = 5
 
 
 class Digest(NamedTuple):
@@ -21,8 +28,8 @@ class Digest(NamedTuple):
 
     Attributes:
         text: The digest as the model reads it.
-        kept: The values that it holds.
-        dropped: The values that were read and are neither in it nor in the recent messages.
+        kept: How many of the values that were read it holds.
+        dropped: How many are neither in it nor in the recent messages.
         notes: What it was written from.
     """
 
@@ -36,90 +43,141 @@ def build_digest(
     folded: Sequence[Entry],
     *,
     limit: int,
-    count: Callable[[str], int],
+    count: Count,
     recent: Sequence[Entry] = (),
     whole: Collection[int] = (),
     patterns: Patterns = (),
     summary: str = "",
     carried: Sequence[Note] = (),
 ) -> Digest:
-    """Condense `folded` into at most `limit` tokens."""
-    entries = [*folded, *recent]
-    last = folded[-1].number if folded else max((note.number for note in carried), default=0)
-    newest = entries[-1].number if entries else last
-    asked = next((entry.number for entry in reversed(entries) if entry.who == "user"), 0)
-    fixed = [note._replace(head="") if asked else note for note in carried if note.section == WHOLE]
-    fixed += [
-        Note(e.number, WHOLE, 0, e.who, layout.CURRENT if e.number == asked else "", e.full_text, 0)
-        for e in folded
-        if e.number in whole
+    """Condense `folded` into at most `limit` tokens. The same arguments give the same digest.
+
+    Args:
+        folded: The messages that have left the request, oldest first.
+        limit: The most tokens that the text may have.
+        count: Counts tokens. It is called a few times.
+        recent: The messages still in the request. They say what is relevant.
+        whole: The numbers of folded messages to keep word for word.
+        patterns: Patterns for the user's own ids, which rank first.
+        summary: Checked text from a model, for a section of its own.
+        carried: An earlier digest's notes, for messages older than `folded`.
+    """
+    whole = frozenset(whole)
+    carried = [note for note in carried if not folded or note.number < folded[0].number]
+    newest = folded[-1].number if folded else max((note.number for note in carried), default=0)
+    old = read_history(folded, limit, patterns, whole)
+    live = read_history(recent, limit, patterns)
+    changes = Changes(old + live)
+
+    fixed = [changes.remark(note) for note in _word_for_word(folded, recent, whole, carried)]
+    frame, room = _frame(fixed, summary, whole, limit, count)
+    numbers = {note.number for note in frame.notes}
+    inherited = [c for n in carried if n.number not in numbers for c in as_candidates(n, patterns)]
+    candidates = inherited + [
+        changes.mark(c) for r in old if r.number not in numbers for c in r.candidates
     ]
-    readings = list(_within_horizon(folded, HORIZON * limit, patterns))[::-1]
-    live = list(_within_horizon(recent, HORIZON * limit, patterns))
-    known = {v for e, r in live for v in r.holds}
-    known.update(v for e, r in readings if e.number in whole for v in r.holds)
-    need = needs((max(0, last - e.number), r) for e, r in readings + live)
-    spoken = needs((newest - e.number, r) for e, r in readings + live if e.who != "tool")
-    focus = frozenset().union(*(r.terms for e, r in readings + live if e.who == "user" or newest - e.number < R["focus"]))
-    candidates = [Candidate(n, estimate(n.text), held_by(n.text, patterns) if n.section != LINE else (n.text,)) for n in carried if n.section != WHOLE]
-    for c in candidates:
-        for v in c.values:
-            need.setdefault(v, 0.02)
-    candidates += [c for e, r in readings if e.number not in whole for c in r.candidates]
-    room = limit - count(layout.write(fixed, summary))
-    ranked = rank(candidates, need=need, spoken=spoken, focus=focus, known=known, newest=last, room=room * 1.5)
-    text, chosen = _fill(fixed, ranked, summary, limit, room, count)
-    held = {v for c in chosen for v in c.values} & need.keys()
-    return Digest(text, len(held), len(need.keys() - held - known), sorted(fixed + [c.note for c in chosen]))
+
+    mentions = [(newest - r.number, r.mentions) for r in old + live]
+    mentions += [(newest - c.note.number, _mentions(c)) for c in inherited]
+    need = needs(mentions)
+    # A long result may be slimmed, so its values cannot be counted on.
+    shown = [r for r in live if r.who != "tool" or r.size < max(_NEVER_SLIMMED, limit)]
+    in_frame = set[str]().union(*(r.holds for r in old if r.number in numbers))
+    known = in_frame.union(*(r.holds for r in shown))
+    ranking = Ranking(need, known, _focus(old + live, numbers, newest), newest)
+    ranking.offer(c for c in candidates if _is_user_business(c.note))
+    ranking.best(room * weights.USER_SHARE)
+    ranking.offer(candidates)
+    text, chosen = _fill(frame, ranking, room, limit, count)
+
+    values = {v for r in old for v in r.mentions if not quotable(v)}
+    kept = values & in_frame.union(*(c.values for c in chosen))
+    notes = sorted(frame.notes + [c.note for c in chosen])
+    return Digest(text, len(kept), len(values - kept - known), notes)
 
 
-def _within_horizon(
-    entries: Sequence[Entry], horizon: int, patterns: Patterns
-) -> Iterator[tuple[Entry, Reading]]:
-    for index in range(len(entries) - 1, -1, -1):
-        entry = entries[index]
-        if horizon > 0 or entry.who == "user":
-            horizon -= min(len(entry.text), MAX_READ) + 100
-            yield entry, read(entry, _call_of(entries, index), patterns)
+class _Frame(NamedTuple):
+    """The part of a digest that is not ranked."""
+
+    text: str
+    notes: list[Note]
+    summary: str
 
 
-def _call_of(entries: Sequence[Entry], index: int) -> ToolCall | None:
-    wanted = getattr(entries[index].message, "tool_call_id", None)
-    while index > 0 and entries[index].who == "tool":
-        index -= 1
-    return next((call for call in entries[index].calls if wanted and call["id"] == wanted), None)
+def _word_for_word(
+    folded: Sequence[Entry], recent: Sequence[Entry], whole: frozenset[int], carried: Sequence[Note]
+) -> list[Note]:
+    """Notes for `whole` and for carried pins. A worth of 0 means "until the user writes again"."""
+    said = (e.number for part in (recent, folded) for e in reversed(part) if e.who == "user")
+    asked = next(said, None)
+    notes = [
+        note._replace(head="") if asked and note.head == layout.CURRENT else note
+        for note in carried
+        if note.section == WHOLE and (note.worth or note.number in whole or not asked)
+    ]
+    for entry in (entry for entry in folded if entry.number in whole):
+        lasts = is_pinned(entry) or (entry.who == "user" and entry.number != asked)
+        head = layout.CURRENT if entry.number == asked else ""
+        notes.append(Note(entry.number, WHOLE, 0, entry.who, head, entry.full_text, float(lasts)))
+    return notes
+
+
+def _frame(
+    notes: list[Note], summary: str, whole: frozenset[int], limit: int, count: Count
+) -> tuple[_Frame, int]:
+    """The fullest frame that fits, and the tokens that it leaves. Old carried pins yield first."""
+    while True:
+        text = layout.write(notes, summary)
+        if (room := limit - count(text)) >= 0:
+            return _Frame(text, notes, summary), room
+        if optional := [note for note in notes if note.number not in whole]:
+            yielding = optional[: (len(optional) + 1) // 2]
+            notes = [note for note in notes if note not in yielding]
+        elif summary:
+            summary = ""
+        else:
+            break
+    if notes and count(text := layout.write_tersely(notes)) <= limit:
+        return _Frame(text, notes, ""), 0
+    marks = (layout.write([]), layout.write_tersely([]))
+    return _Frame(next((mark for mark in marks if count(mark) <= limit), ""), [], ""), 0
 
 
 def _fill(
-    fixed: list[Note], ranked: list[Candidate], summary: str, limit: int, room: int,
-    count: Callable[[str], int],
+    frame: _Frame, ranking: Ranking, room: int, limit: int, count: Count
 ) -> tuple[str, list[Candidate]]:
-    best: tuple[str, list[Candidate]] = (layout.write(fixed, summary), [])
-    if room < 0:
-        bare = f"{layout.OPEN}\n{layout.INTRO}\n{layout.CLOSE}"
-        return bare, []
-    base, scale = estimate(best[0]), 1.0
-    for attempt in range(4):
-        low, high = 0, len(ranked)
-        while low < high:
-            middle = (low + high + 1) // 2
-            text = layout.write(fixed + [c.note for c in _distinct(ranked[:middle])], summary)
-            if (estimate(text) - base) * scale <= room * (0.99 - 0.02 * attempt**2):
-                low = middle
-            else:
-                high = middle - 1
-        chosen = _distinct(ranked[:low])
-        text = layout.write(fixed + [c.note for c in chosen], summary)
-        used = count(text) - (limit - room)
+    """Choose by estimate, measure, and adjust."""
+    best: tuple[str, list[Candidate]] = (frame.text, [])
+    guess = room - min(30, room / 4)  # the headings
+    for attempt in range(_MEASUREMENTS):
+        if not (chosen := ranking.best(guess)):
+            break
+        text = layout.write(frame.notes + [c.note for c in chosen], frame.summary)
+        used = max(count(text) - (limit - room), 1)
         if used <= room:
             best = text, chosen
-            if used > 0.95 * room or low == len(ranked) or attempt:
+            holds_all = ranking.is_exhausted and ranking.spent <= guess
+            if used > 0.97 * room or holds_all or attempt >= 2:
                 break
-        scale = max(used, 1) / max(estimate(text) - base, 1)
+        guess = min(guess, ranking.spent) * room / used * (0.99 - 0.02 * attempt**2)
     return best
 
 
-def _distinct(chosen: list[Candidate]) -> list[Candidate]:
-    """Without the lone values that a longer note also holds."""
-    held = {v for c in chosen for v in (c.values[1:] if c.note.section == NAME else c.values)}
-    return [c for c in chosen if c.note.section != NAME or not c.values or c.values[0] not in held]
+def _focus(readings: list[Reading], whole: set[int], newest: int) -> set[str]:
+    """The words of the user and of the latest turns."""
+    return set[str]().union(
+        *(
+            r.terms
+            for r in readings
+            if (r.who == "user" and r.number not in whole) or newest - r.number < _LATEST_TURNS
+        )
+    )
+
+
+def _mentions(carried: Candidate) -> dict[str, float]:
+    strength = weights.LINE_READ if carried.note.section == LINE else weights.IN_DATA
+    return dict.fromkeys(carried.values, strength)
+
+
+def _is_user_business(note: Note) -> bool:
+    return note.section == USER and note.worth > speech.SMALL_TALK

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
-WHOLE, USER, STEP, NAME, LINE = "whole", "user", "step", "name", "line"
+WHOLE, USER, STEP, ROW, NAME, LINE = "whole", "user", "step", "row", "name", "line"
+SPEECH = "speech"
+"""The head of the assistant's sentences, which are written as prose."""
 
+MAX_READ = 24_000  # characters of one message
+
+_LINE_PREFIX = r"\s*+(?:[\w./-]++[:-](?=\d))?(?:\d++[:\t|→-])?"  # as grep or cat -n write it
 _LETTERS = bytes(range(65, 91)) + bytes(range(97, 123)) + b" "
 
 
@@ -14,8 +20,8 @@ class Note(NamedTuple):
 
     Attributes:
         number: The message that it comes from.
-        section: `whole` (a pinned message), `user` (a user's sentence), `step` (what a call
-            returned or the assistant said), `name` (a path or code name) or `line` (of a file).
+        section: `whole` (a message), `user` (a user's sentence), `step` (what a call returned or
+            the assistant said), `row` (of a table), `name` (a lone value) or `line` (of a file).
         place: Its order within the message.
         source: Who said it, or the call or file that it came from.
         head: What it shares with its neighbours, such as a table's columns.
@@ -40,12 +46,14 @@ class Candidate(NamedTuple):
         cost: Its estimated tokens.
         values: The values that a reader of the note has.
         terms: Its words, where they tell whether it is relevant.
+        slot: What it states, such as one field of one record. A later note may state it anew.
     """
 
     note: Note
     cost: float
     values: tuple[str, ...] = ()
     terms: frozenset[str] = frozenset()
+    slot: str = ""
 
 
 def estimate(text: str) -> float:
@@ -61,5 +69,21 @@ def one_line(text: str, most: int) -> str:
     line = " ".join(text[: 4 * most].split())
     if len(line) <= most and len(text) <= 4 * most:
         return line
-    start = line[:most]
-    return f"{start.rpartition(' ')[0] or (start if not start.isascii() else '')}…"
+    return re.sub(r" ?(?<![!-~])[!-~]*+$", "", line[: most + 1], count=1) + "…"
+
+
+def ends(text: str) -> str:
+    """As much of `text` as is read: its start and its end, cut between lines or words."""
+    if len(text) <= MAX_READ:
+        return text
+    head, tail = text[: MAX_READ * 2 // 3], text[-MAX_READ // 3 :]
+    cut = "\n" if "\n" in head and "\n" in tail else " "
+    return f"{head.rpartition(cut)[0] or head}\n{tail.partition(cut)[2] or tail}"
+
+
+def quotable(line: str) -> str:
+    """`line` without its number and indent, if it is one that an edit might quote."""
+    if not 24 <= len(line) <= 400:
+        return ""
+    content = re.sub(_LINE_PREFIX, "", line, count=1).strip()
+    return content if 24 <= len(content) <= 200 and " " in content else ""

@@ -1,90 +1,139 @@
-"""Orders notes by what each adds, per token, to those before it."""
+"""Chooses notes by what each adds, per token, to those chosen before it."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Set
+from functools import cache
 
-from langchain_ctxbudget.digest.notes import LINE, NAME, STEP, USER, Candidate, estimate
-from langchain_ctxbudget.digest.reading import Reading
+from langchain_ctxbudget.digest import weights
+from langchain_ctxbudget.digest.notes import (
+    LINE,
+    NAME,
+    ROW,
+    SPEECH,
+    STEP,
+    USER,
+    Candidate,
+    estimate,
+)
 
-R = dict(half=8.0, power=1.0, sat=1.0, rel=2.0, lrel=3.0, head=0.25, uw=0.5, ufloor=0.5, wpow=1.5, focus=6)
-
-
-def fading(age: int) -> float:
-    """How much a mention counts `age` messages later."""
-    return float((1 + age / R["half"]) ** -R["power"])
-
-
-def needs(readings: Iterable[tuple[int, Reading]]) -> dict[str, float]:
-    """For each value, a guess at the chance that it is used again, from readings and their ages."""
-    strength: dict[str, float] = {}
-    for age, reading in readings:
-        fade = fading(age)
-        for value, mention in reading.mentions.items():
-            strength[value] = strength.get(value, 0) + mention * fade
-    sat = R["sat"]
-    return {value: total / (1 + sat * total) for value, total in strength.items()}
+_SATURATION = 0.3
+_LEAST_NOTE = 6  # tokens
+_USER_FADES_TO = 0.5
 
 
-def rank(
-    candidates: Sequence[Candidate],
-    *,
-    need: dict[str, float],
-    spoken: dict[str, float],
-    focus: frozenset[str],
-    known: set[str],
-    newest: int,
-    room: float,
-) -> list[Candidate]:
-    """The best of `candidates`, best first, until they fill `room` estimated tokens."""
-    wanted = {value: chance for value, chance in need.items() if value not in known}
-    heads: dict[str, float] = {}
-    get = wanted.get
-    heap = []
-    fixed = []
-    for index, (note, cost, values, terms) in enumerate(candidates):
-        if note.source not in heads:
-            heads[note.source] = estimate(note.source) + 2
-        boost, worth = 1.0, note.worth
-        if note.section == USER:
-            worth *= R["uw"] * max(R["ufloor"], fading(newest - note.number))
-        elif worth:
-            worth *= fading(newest - note.number) ** R["wpow"]
-        if terms:
-            boost += R["rel"] * len(terms & focus) / len(terms)
-        if note.section == LINE:
-            worth = 0
-            own = get(values[0], 0)
-            if not own:
-                fixed.append((0.0, 0.0, 1.0))
+def needs(mentions: Iterable[tuple[int, Mapping[str, float]]]) -> dict[str, float]:
+    """How likely each value is to be used again, from each message's age and mentions."""
+    totals: dict[str, float] = {}
+    for age, mentioned in mentions:
+        fade = weights.fade(age)
+        for value, strength in mentioned.items():
+            totals[value] = totals.get(value, 0) + strength * fade
+    return {value: total / (1 + _SATURATION * total) for value, total in totals.items()}
+
+
+class Ranking:
+    """A greedy cover: a value counts only for the first chosen note that holds it.
+
+    Args:
+        need: From `needs`.
+        known: Values that the request holds anyway.
+        focus: The words of the user and of the latest turns.
+        newest: The number of the last folded message.
+    """
+
+    def __init__(
+        self, need: dict[str, float], known: Set[str], focus: Set[str], newest: int
+    ) -> None:
+        self._need, self._focus, self._newest = need, focus, newest
+        self._wanted = {value: chance for value, chance in need.items() if value not in known}
+        self._queue: list[tuple[float, int, float, float, float]] = []
+        self._offered: list[Candidate] = []
+        self._chosen: list[tuple[Candidate, float]] = []  # each with the tokens spent so far
+        self._written: set[object] = set()
+        self._lone: dict[str, float] = {}
+        self._tokens = cache(estimate)
+        self.spent = 0.0
+
+    @property
+    def is_exhausted(self) -> bool:
+        return not self._queue
+
+    def offer(self, candidates: Iterable[Candidate]) -> None:
+        """Let `candidates` compete for the room that is left."""
+        for candidate in candidates:
+            worth, boost, cost = self._appraise(candidate)
+            density = self._gain(candidate, worth, boost) / cost
+            if density >= weights.LEAST_PER_TOKEN:
+                self._queue.append((-density, -len(self._offered), worth, boost, cost))
+                self._offered.append(candidate)
+        heapq.heapify(self._queue)
+
+    def best(self, room: float) -> list[Candidate]:
+        """The best notes that fit in `room` estimated tokens."""
+        queue = self._queue
+        while queue and self.spent + _LEAST_NOTE < room:
+            _, index, worth, boost, cost = heapq.heappop(queue)
+            candidate = self._offered[-index]
+            density = self._gain(candidate, worth, boost) / cost
+            if density < weights.LEAST_PER_TOKEN:
                 continue
-            wanted[values[0]] = max(own, need[values[0]] * (1 + R["lrel"] * min(2, sum([spoken.get(v, 0) for v in values[1:]]))))
-        if note.section == STEP:
-            cost += heads[note.source] * (R["head"] if note.text else 1)
-        fixed.append((worth, boost, cost))
-        gain = worth + boost * sum([get(value, 0) for value in values])
-        if gain:
-            heap.append((-gain / cost, -index))
-    heapq.heapify(heap)
-    chosen: list[Candidate] = []
-    opened: set[object] = set()
-    said: set[tuple[str, str, str]] = set()
-    while heap and room > 0:
-        _, index = heapq.heappop(heap)
-        candidate, (worth, boost, cost) = candidates[-index], fixed[-index]
+            if queue and -density > queue[0][0]:
+                heapq.heappush(queue, (-density, index, worth, boost, cost))
+            else:
+                self._choose(candidate, room)
+        chosen = []
+        for candidate, spent in self._chosen:
+            if spent > room:
+                break
+            chosen.append(candidate)
+        # A lone value gives way to a longer note that also holds it.
+        held = {v for c in chosen for v in (c.values[1:] if c.note.section == NAME else c.values)}
+        return [c for c in chosen if c.note.section != NAME or held.isdisjoint(c.values[:1])]
+
+    def _appraise(self, candidate: Candidate) -> tuple[float, float, float]:
+        """A note's own worth, the factor for its values, and its cost with a part of its title."""
+        note, cost, values, terms, _ = candidate
+        shared = len(terms & self._focus) / len(terms) if terms else 0
+        if note.section == NAME:
+            subject = min(self._need.get(note.source, 0), 2) if terms else 0
+            return 0, 1 + weights.NAME_WORDS * shared + weights.NAME_SUBJECT * subject, cost
+        if note.section == LINE:
+            return weights.LINE_WORDS * shared**2 * self._wanted.get(values[0], 0), 1, cost
+        age = self._newest - note.number
+        if note.section == USER:
+            fade = max(weights.fade(age), _USER_FADES_TO)
+            return note.worth * weights.USER_TOKEN * cost * fade, 1, cost
+        worth = note.worth * weights.fade(age)
+        if note.head == SPEECH and age == 0:
+            worth *= weights.LAST_REPLY
+        subject = self._need.get(note.source.rpartition("=")[2].strip("#)"), 0) if terms else 0
+        boost = 1 + weights.ROW_WORDS * shared + weights.ROW_SUBJECT * min(subject, 3)
+        part = 0.25 if note.section == ROW else 0.5 if note.text else 1
+        return worth, boost, cost + part * (self._tokens(note.source) + 2)
+
+    def _gain(self, candidate: Candidate, worth: float, boost: float) -> float:
+        wanted, values = self._wanted, candidate.values
+        if candidate.note.section == LINE and values[0] not in wanted:
+            return 0
+        return worth + boost * sum([wanted[value] for value in values if value in wanted])
+
+    def _choose(self, candidate: Candidate, room: float) -> None:
         note = candidate.note
-        if (note.source, note.head, note.text) in said:
-            continue
-        gain = worth + boost * sum([get(value, 0) for value in candidate.values])
-        if not gain:
-            continue
-        if heap and -gain / cost > heap[0][0] + 1e-12:
-            heapq.heappush(heap, (-gain / cost, index))
-            continue
-        chosen.append(candidate)
-        said.add((note.source, note.head, note.text))
-        room -= candidate.cost
+        content = (note.source, note.head, note.text)
+        group = (note.section, note.source, note.section in (USER, STEP, ROW) and note.number)
+        titles = {group: f"m{note.number} {note.source}", note.head: note.head}
+        cost = candidate.cost + sum(
+            self._tokens(title) for key, title in titles.items() if key and key not in self._written
+        )
+        if content in self._written or self.spent + cost > room:
+            return
+        self._written.update([content, *titles])
         for value in candidate.values:
-            wanted.pop(value, None)
-    return chosen
+            self._wanted.pop(value, None)
+            cost -= self._lone.pop(value, 0)
+        if note.section == NAME and candidate.values:
+            self._lone[candidate.values[0]] = candidate.cost
+        self.spent += cost
+        self._chosen.append((candidate, self.spent))

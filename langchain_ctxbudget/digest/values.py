@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from http import HTTPStatus
 from typing import NamedTuple
 
 from langchain_ctxbudget.digest.chinese import chinese_names
 
+Patterns = Sequence[re.Pattern[str]]
+Span = tuple[int, str, str]
+
 MAX_VALUE = 300  # anything longer is data, not a value
-_LABEL_REACH = 48
+_LABEL_REACH = 36
 
 _W = "A-Za-z0-9_"
 _AMOUNT = r"\d{1,15}+(?:[.,]\d{1,3}+){0,6}+"
 _STEP = r"[^\\/:*?\"<>|\n]"  # a character of a Windows folder or file name
 _KINDS = {
     "url": r"(?:https?|ftp|s3|gs|wss?)://(?:[^\s<>\"'`()\[\]\u3000-\u303f\u4e00-\u9fff\uff00-\uffef]"
-    r"|\(\w{1,40}+\))++(?<![.,;:!?])|(?:https?)://[!#-&*-;=?-Z_a-z~]{1,300}[\w/=]",
+    r"|\(\w{1,40}+\)){1,400}(?<![.,;:!?])",
     "path": rf"[A-Z]:\\(?:{_STEP}{{1,80}}+\\){{0,20}}+"
     rf"(?:{_STEP}{{1,80}}?\.[A-Za-z0-9]{{1,5}}(?![{_W}.]\w)(?![{_W}])|[\w-]{{0,80}}+)"
     rf"|(?:[{_W}.~-]{{0,80}}+/){{1,20}}+[{_W}-]{{0,40}}+[\u4e00-\u9fff][\w-]{{0,40}}+\.[a-z]{{2,5}}",
@@ -29,24 +32,26 @@ _KINDS = {
     rf"(?![{_W}-])|\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?(?!\d)",
     "number": rf"\d{{1,3}}+(?:,\d{{3}})++(?:\.\d++)?(?![{_W}])",
     # Words joined by punctuation, or one word with a digit, an underscore or a hump in it.
-    "word": rf"(?:#(?=[A-Z]?\d)|~?/|\.{{1,2}}/|\.(?=[a-z])|--)?"
+    "word": rf"(?:#(?=[A-Z]?\d)|~?/|\.{{1,2}}/|(?<![)\]])\.(?=[a-z])|--)?"
     rf"(?:[{_W}]++(?:(?:[./@+-]|/\.|::|:(?=\d))[{_W}]++)++"
     rf"|(?=[A-Za-z]*+[0-9_]|[A-Z]*+[a-z]++[A-Z])[{_W}]++)",
 }
 _WORD_KINDS = (
-    r"(?P<email>[^@]++@.+\..+)|(?P<number>[\d.]{1,40}+(?<!\d\.\d\.\d))"
+    r"(?P<email>[^@]++@.+\..+)|(?P<number>\d++(?:\.\d++)?)"
     r"|(?P<version>v?\d++(?:\.\d++){1,3}+(?:-?[a-z][\w.]*+)?)"
     r"|(?P<error>[A-Z]{2,5}-\d{5}|[EWF]\d{3,4}|[\w.]*(?:Error|Exception))"
     r"|(?P<path>.*/.*|.*\.(?:py|[jt]sx?|json|md|rst|txt|ya?ml|toml|cfg|ini|csv|html|css|sh|log|"
     r"pdf|docx?|xlsx?|png|jpe?g|sql|go|rs|java|c|h|cpp)(?::\d++)*+)"
-    r"|(?P<id>.*\d{3}.*|[#\d].*|(?:.*[A-Z]|.*-)\d.*)|(?P<code>.*[._].*|--.*|[^-]*[a-z][A-Z].*)"
+    r"|(?P<id>.*\d{3}.*|[#\d].*|(?:.*[A-Z]|.*-)\d.*)|"
+    r"(?P<code>.{2,}[._].*|.[._].{2,}|--.*|[^-]*(?:[a-z][A-Z]|\d).*|_.*)"
 )
 _NAME = (
     r"(?:\b(?:[Nn]ame(?: is|:)|I'm|I’m|I am|Mrs?\.|Ms\.|Dr\.) )"
     r"([A-Z][a-z]{1,20}+(?: [A-Z][a-z]{1,20}+){0,2})"
 )
-_LABEL = r"[A-Za-z][A-Za-z_]*+(?: [A-Za-z][A-Za-z_]*+){0,2}$|[\u4e00-\u9fff]{2,6}$"
-_FILLER = r"^(?:(?:and|or|the|an?|my|your|is|was|of|to|for|with|in|on|at)(?: |$))+|^.*的|[是为]$"
+_NOT_FILLER = r"(?!(?:and|are|the|was|for|from|with|your|has|have|that|this)\b)"
+_LABEL_WORD = rf"(?<![{_W}]){_NOT_FILLER}(?:[A-Za-z][{_W}]{{2,}}+|ID|id\b)"
+_LABEL = rf"{_LABEL_WORD}(?: {_LABEL_WORD})?|(?:(?![的是为有了和])[\u4e00-\u9fff]){{2,}}+"
 
 
 class Value(NamedTuple):
@@ -64,7 +69,7 @@ class Value(NamedTuple):
     kind: str
 
 
-def values_in(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Value]:
+def values_in(text: str, patterns: Patterns = ()) -> list[Value]:
     """The distinct exact values of `text`, in order.
 
     Args:
@@ -72,58 +77,74 @@ def values_in(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> list[Value
         patterns: Patterns for ids of your own. They win over the built-in ones.
 
     Example:
-        >>> values_in("订单号A123已发货, refund: ¥1,299.50")
-        [Value(text='A123', label='订单号', kind='id'), Value(text='¥1,299.50', label='refund', kind='money')]
-    """  # noqa: E501
-    found: dict[str, Value] = {}
-    for value, (start, kind) in locate(text, patterns).items():
-        found[value] = Value(value, label_at(text, start), kind)
-    return list(found.values())
+        >>> values_in("订单号A123已发货")
+        [Value(text='A123', label='订单号', kind='id')]
+    """
+    values: dict[str, Value] = {}
+    for start, value, kind in spans(text, patterns):
+        if value not in values:
+            label = _label(text, start)
+            values[value] = Value(value, label[0] if label else "", kind)
+    return list(values.values())
 
 
-def locate(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> dict[str, tuple[int, str]]:
-    """Each distinct value of `text`, in order, with where it first starts and its kind."""
-    found: dict[str, tuple[int, str]] = {}
-    for start, value, kind in sorted(spans(text, patterns)):
-        found.setdefault(value, (start, kind))
-    return found
-
-
-def spans(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> Iterator[tuple[int, str, str]]:
-    """The start, text and kind of every value, repeats included, in no set order."""
+def spans(text: str, patterns: Patterns = ()) -> list[Span]:
+    """The start, text and kind of every value, in order and with repeats."""
+    found: list[Span] = []
     for pattern in patterns:
-        matches = [match for match in pattern.finditer(text) if 0 < len(match[0]) <= MAX_VALUE]
-        yield from ((match.start(), match[0], "custom") for match in matches)
-        if matches:
-            text = pattern.sub(lambda match: " " * len(match[0]), text)
-    any_value, word_kind, name = _compiled()
-    kinds: dict[str, str | None] = {}
+        found += [(match.start(), match[0], "custom") for match in pattern.finditer(text)]
+        text = pattern.sub(lambda match: " " * len(match[0]), text)
+    any_value, name = _compiled()
     for match in any_value.finditer(text):
-        value, kind = match[0], match.lastgroup
-        if len(value) > MAX_VALUE:
-            continue
-        if kind == "word":
-            if value not in kinds:
-                shape = word_kind.fullmatch(value) if len(value) > 2 or value.isdigit() else None
-                kinds[value] = shape.lastgroup if shape else None
-            kind = kinds[value]
-        if kind:
-            yield match.start(), value, kind
-    yield from ((match.start(1), match[1], "name") for match in name.finditer(text))
+        kind = match.lastgroup
+        if kind := _kind_of_word(match[0][: MAX_VALUE + 1]) if kind == "word" else kind:
+            found.append((match.start(), match[0], kind))
+    found += [(match.start(1), match[1], "name") for match in name.finditer(text)]
     if not text.isascii():
-        yield from ((start, value, "name") for start, value in chinese_names(text))
+        found += [(start, value, "name") for start, value in chinese_names(text)]
+    return sorted(span for span in found if 0 < len(span[1]) <= MAX_VALUE)
 
 
-def label_at(text: str, start: int) -> str:
-    """The few words that lead up to `start` on its line."""
-    before = text[max(0, start - _LABEL_REACH) : start].rstrip(" \t:：=*\"'`(（[#|")
-    label = re.search(_LABEL, before)
-    return re.sub(_FILLER, "", label[0]) if label and label.end() == len(before) else ""
+def parts(value: str) -> list[str]:
+    """`value` without its sign, then the values that can be read from it: `a/b.py` has `b.py`."""
+    value = value.lstrip("#$")
+    if re.fullmatch(r"\w*+", value) or " " in value or value.replace(".", "").isdigit():
+        return [value]
+    cuts = [match.start() for match in re.finditer("[./:]", value)][-8:]
+    ends = [value[cut + 1 :] for cut in cuts] + [value[:cut] for cut in cuts]
+    return list(dict.fromkeys([value, *ends, *re.split("[./:]", value)]))
+
+
+def held_by(text: str, patterns: Patterns = ()) -> list[str]:
+    """The values that a reader of `text` has."""
+    return [part for _, value, _ in spans(text, patterns) for part in parts(value)]
+
+
+def with_label(text: str, start: int, value: str) -> str:
+    """The value at `start` with the words that give it meaning, or nothing if there are none."""
+    end = start + len(value)
+    if label := _label(text, start):
+        return text[label.start() : end]
+    after = re.compile(rf"[^\w\n]{{0,20}}+(?:{_LABEL})").match(text, end, end + _LABEL_REACH)
+    return value + after[0] if after else ""
+
+
+def _label(text: str, start: int) -> re.Match[str] | None:
+    """The last word or two before `start` on its line."""
+    reach = max(0, start - _LABEL_REACH)
+    reach = max(reach, *(text.rfind(stop, reach, start) + 1 for stop in ("\n", ". ", "。")))
+    return [None, *re.compile(_LABEL).finditer(text, reach, start)][-1]
+
+
+@lru_cache(maxsize=4096)
+def _kind_of_word(word: str) -> str | None:
+    shape = re.fullmatch(_WORD_KINDS, word) if len(word) > 2 or word.isdigit() else None
+    return shape.lastgroup if shape else None
 
 
 @cache
-def _compiled() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
+def _compiled() -> tuple[re.Pattern[str], re.Pattern[str]]:
     kinds = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items())
-    plain_word = rf"[A-Za-z][a-z]*+[ ,()\n]"  # the commonest start, ruled out at once
+    plain_word = r"[A-Za-z][a-z]*+[ ,()\n]"  # the commonest start, ruled out at once
     start = rf"(?<![{_W}])(?=[{_W}$¥￥€£#~/.-])(?!{plain_word})"
-    return re.compile(f"{start}(?:{kinds})"), re.compile(_WORD_KINDS), re.compile(_NAME)
+    return re.compile(f"{start}(?:{kinds})"), re.compile(_NAME)
