@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from textwrap import shorten
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, wrap_model_call
@@ -17,9 +16,6 @@ from langchain_ctxbudget.cli.terminal import console, one_line, table
 from langchain_ctxbudget.lab import sample
 from langchain_ctxbudget.lab.baselines import Window
 from langchain_ctxbudget.lab.hindsight import Said
-
-_NAMES = ("trim_messages", "ctxbudget")
-_LAST_MESSAGES = 1
 
 
 def run(window: int, *, full: bool) -> None:
@@ -50,31 +46,27 @@ def run(window: int, *, full: bool) -> None:
     )
     for turn in (2, turns):
         out.print(Text.assemble((f"Turn {turn:<3}", "cyan"), sample.QUESTIONS[turn - 1]))
-    requests = _side_by_side("The last request")
-    requests.add_row("", *(_outline(request, full=full) for request in (trimmed, ours)))
-    out.print("", requests, "", _scores([trimmed, ours], sizes, answers), sep="\n")
+    out.print("", _side_by_side([trimmed, ours], sizes, answers, full=full), sep="\n")
     out.print("\nThe model is scripted: it gives its last answer only if it is sent the details.")
     out.print("To do the same in your own agent:\n")
     line = f"create_agent(model, tools, middleware=[ContextBudgetMiddleware(window={window:_})])"
     out.print(line, style="cyan", soft_wrap=True)
 
 
-def _side_by_side(heading: str) -> Table:
-    made = table(heading, *_NAMES)
-    made.expand, made.width = True, min(console().width, 120)
-    made.columns[0].width = 9
+def _side_by_side(
+    requests: list[Sequence[BaseMessage]], sizes: list[int], answers: list[str], *, full: bool
+) -> Table:
+    made = table("", "trim_messages", "ctxbudget")
+    made.expand, made.width = True, min(console().width, 140)
     for column in made.columns[1:]:
         column.ratio = 1
-    return made
-
-
-def _scores(requests: list[list[BaseMessage]], sizes: list[int], answers: list[str]) -> Table:
-    made = _side_by_side("")
+    made.add_row("last\nrequest", *(_outline(r, full=full) for r in requests), end_section=True)
     made.add_row("tokens", *(f"{size:,}" for size in sizes))
     found = [sample.details_in(request) for request in requests]
     for name, value in sample.DETAILS.items():
         cells = (Text(value, "green") if has[name] else Text("lost", "red") for has in found)
         made.add_row(name.split()[0], *cells)
+    made.add_section()
     made.add_row("answer", *answers)
     return made
 
@@ -85,12 +77,13 @@ def _outline(request: Sequence[BaseMessage], *, full: bool) -> Text:
     outline, wanted = Text(), list(sample.DETAILS.values())
     for index, message in enumerate(said):
         text = message.words or ", ".join(f"{name}(...)" for _, name, _ in message.calls)
-        lines = [text if full else one_line(text, 60)]
-        for line in [] if full else text.splitlines():
-            if any(value in line for value in wanted):
+        first, *rest = text.splitlines() or [""]
+        lines = [text if full else one_line(first, 80)]
+        for line in [] if full else rest:
+            if line == sample.QUESTIONS[-1] or any(value in line for value in wanted):
                 wanted = [value for value in wanted if value not in line]
-                lines.append(f"  | {shorten(line, 200, placeholder=' ...')}")
-        if full or len(lines) > 1 or not 1 < index < len(said) - _LAST_MESSAGES:
+                lines.append(f"... {one_line(line, 160)}")
+        if full or len(lines) > 1 or not 1 < index < len(said) - 1:
             outline.append(f"{message.role}: ", "bold").append("\n".join(lines) + "\n")
         elif not outline.plain.endswith("[...]\n"):
             outline.append("[...]\n", "dim")

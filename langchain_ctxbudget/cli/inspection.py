@@ -11,7 +11,7 @@ from rich.text import Text
 
 from langchain_ctxbudget import ContextBudget, Fitted, Report, values_in
 from langchain_ctxbudget.cli.terminal import console, one_line, printable, table
-from langchain_ctxbudget.lab import Transcript, read_transcripts
+from langchain_ctxbudget.lab import Transcript, load_transcripts
 from langchain_ctxbudget.lab.hindsight import Said, holds
 from langchain_ctxbudget.lab.playback import tool_name
 from langchain_ctxbudget.lab.transcripts import blaming
@@ -22,7 +22,7 @@ _PARTS = {"system": "system", "user": "user", "assistant": "assistant", "tool": 
 
 def run(path: str, number: int, settings: dict[str, Any]) -> None:
     """Print the sizes in one conversation of a file."""
-    transcripts, budget = read_transcripts(path), ContextBudget(**settings)
+    transcripts, budget = load_transcripts(path), ContextBudget(**settings)
     if number > len(transcripts):
         raise ValueError(f"--number is {number}, but {path} holds only {len(transcripts):,}")
     saved, out = transcripts[number - 1], console()
@@ -39,11 +39,12 @@ def _sections(saved: Transcript, budget: ContextBudget, block: str) -> Iterator[
     said = [Said.of(message) for message in saved.messages]
     sizes = [budget.count([message]) - framing for message in saved.messages]
     fitted = budget.fit(saved.messages, tools=saved.tools) if budget.window else None
-    report = fitted and fitted.report
+    report = fitted.report if fitted else None
 
-    counts = f"{total:,} tokens in {len(said):,} messages and {len(saved.tools):,} tools"
-    yield Text(f"{printable(saved.name)}: {counts}", "bold")
-    parts = {"system": 0, "tools": budget.count([], tools=saved.tools)}
+    counts = f"Tokens: {total:,}. Messages: {len(said):,}. Tools: {len(saved.tools):,}."
+    yield Text.assemble((printable(saved.name), "bold"), f"\n{counts}")
+    static = "tools" if saved.tools else "framing"
+    parts = {"system": 0, static: budget.count([], tools=saved.tools)}
     for message, size in zip(said, sizes, strict=True):
         part = _PARTS.get(message.role, "user")
         parts[part] = parts.get(part, 0) + size
@@ -85,11 +86,11 @@ def _messages(said: list[Said], sizes: list[int], report: Report | None) -> Tabl
     tools = {call_id: name for message in said for call_id, name, _ in message.calls}
     spoken = [pair for pair in zip(sizes, said, strict=True) if pair[1].role != "system"]
     made = table("Largest messages", "tokens", *(["fate"] if report else []), numbers=range(1, 2))
-    made.add_column("begins", style="dim", overflow="fold")
+    made.add_column("begins", style="dim", overflow="crop", no_wrap=True)
     for number, (size, message) in sorted(enumerate(spoken, 1), key=lambda m: -m[1][0])[:_LISTED]:
         source = one_line(tools.get(str(message.answers), message.role), 20)
         fate = [_fate(number, report)] if report else []
-        made.add_row(f"m{number} {source}", f"{size:,}", *fate, one_line(message.text, 28))
+        made.add_row(f"m{number} {source}", f"{size:,}", *fate, one_line(message.text, 30))
     return made
 
 

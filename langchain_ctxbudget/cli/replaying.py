@@ -9,7 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from langchain_ctxbudget import BudgetError, ContextBudget
 from langchain_ctxbudget.cli.terminal import console, print_json, table
-from langchain_ctxbudget.lab import Prices, Replay, Transcript, read_transcripts, replay
+from langchain_ctxbudget.lab import Prices, Replay, Transcript, load_transcripts, replay
 from langchain_ctxbudget.lab.hindsight import Said
 from langchain_ctxbudget.lab.playback import Strategy
 from langchain_ctxbudget.lab.transcripts import blaming
@@ -26,7 +26,7 @@ def run(
     paths: Sequence[str], windows: list[int], settings: dict[str, Any], *, as_json: bool
 ) -> None:
     """Replay every conversation uncut and in each window, and print the totals."""
-    transcripts = read_transcripts(*paths)
+    transcripts = load_transcripts(*paths)
     budgets = [ContextBudget(window=window, **settings) for window in windows]
     rows = _play(transcripts, budgets)
     if as_json:

@@ -24,9 +24,11 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, width: int) -> str:
-    """The start of `text`, printable and on one line."""
+    """The start of `text`, printable and at most `width` columns wide."""
+    from rich.cells import cell_len, set_cell_size
+
     line = printable(" ".join(text[: 20 * width].split()))
-    return line if len(line) <= width else f"{line[: width - 3]}..."
+    return line if cell_len(line) <= width else f"{set_cell_size(line, width - 3).rstrip()}..."
 
 
 def print_json(value: Any, *, indent: int | None) -> None:

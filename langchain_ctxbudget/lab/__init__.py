@@ -2,7 +2,7 @@
 
 from langchain_ctxbudget.lab.playback import compare, replay
 from langchain_ctxbudget.lab.results import Comparison, Prices, Replay, ReplayedCall
-from langchain_ctxbudget.lab.transcripts import Transcript, read_transcripts
+from langchain_ctxbudget.lab.transcripts import Transcript, load_transcripts
 
 __all__ = [
     "Comparison",
@@ -11,6 +11,6 @@ __all__ = [
     "ReplayedCall",
     "Transcript",
     "compare",
-    "read_transcripts",
+    "load_transcripts",
     "replay",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,11 +13,11 @@ from langchain_core.messages import (
     BaseMessage,
     HumanMessage,
     convert_to_messages,
-    get_buffer_string,
     trim_messages,
 )
 
 from langchain_ctxbudget import ContextBudget
+from langchain_ctxbudget.lab.hindsight import Said
 
 _SUMMARY_PROMPT = "Summarise this conversation in 150 words. Keep ids, amounts and open requests."
 _EXTRAS_SHARE = 0.15  # of the limit, for the summary and again for retrieved passages
@@ -70,7 +71,10 @@ class Window:
         if dropped[: len(self._summarized)] != self._summarized:  # another conversation
             self._summarized, self._summary = [], ""
         if self.summarizer and (new := dropped[len(self._summarized) :]):
-            text = f"{self._summary}\n{get_buffer_string(new)}"
+            lines = (
+                f"{s.role}: {json.dumps(s.text, ensure_ascii=False)}" for s in map(Said.of, new)
+            )
+            text = "\n".join([self._summary, *lines])
             reply = self.summarizer.invoke([("system", _SUMMARY_PROMPT), ("user", text)])
             self._summarized, self._summary = dropped, reply.text
         return self._summary

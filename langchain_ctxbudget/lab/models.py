@@ -63,13 +63,19 @@ def chat_model(stand_in: BaseChatModel) -> BaseChatModel:
     return ChatOpenAI(model=name)
 
 
+def _said(speakers: str, prompt: str) -> list[str]:
+    return [json.loads(quoted) for quoted in re.findall(rf'(?m)^(?:{speakers}): (".*")$', prompt)]
+
+
 def _summarize(request: list[BaseMessage]) -> AIMessage:
-    spoken = re.findall(r"(?m)^(?:Human|AI): .{1,160}", request[-1].text)
-    return AIMessage("\n".join(spoken if len(spoken) <= 12 else [*spoken[:6], *spoken[-6:]]))
+    text = request[-1].text
+    lines = [*re.findall(r"(?m)^- (.+)", text), *filter(None, _said("user|assistant", text))]
+    kept = lines if len(lines) <= 12 else [*lines[:6], *lines[-6:]]
+    return AIMessage("\n- ".join(["Key facts:", *(line[:160] for line in kept)]))
 
 
 def _extract(request: list[BaseMessage]) -> AIMessage:
-    said = [json.loads(line) for line in re.findall(r'(?m)^user: (".*")$', request[-1].text)]
+    said = _said("user", request[-1].text)
     sentences = [s.strip() for text in said for s in re.findall(r"[^.!?。！？]++.?", text)]
     facts = [
         {"text": sentence, "quote": sentence, "kind": "preference", "importance": 6}

@@ -56,9 +56,9 @@ def sizes(results: Mapping[str, Replay]) -> Figure:
         lossy = [(n, call.tokens) for n, call in enumerate(result.calls, 1) if call.lost]
         losses += lossy
         for point in lossy:
-            axes.plot(*point, "X", color=colour, markeredgecolor="black", markersize=9, zorder=3)
+            axes.plot(*point, "X", color=colour, markeredgecolor="white", markersize=12, zorder=3)
     if losses:
-        axes.plot([], "X", color="white", markeredgecolor="black", label="a needed value is lost")
+        axes.plot([], "X", color="#555555", markersize=8, label="a needed value is lost")
     axes.set_ylim(bottom=0)
     _label_calls(axes, "The size of each request")
     axes.legend(frameon=False)
@@ -95,7 +95,7 @@ def bars(series: Mapping[str, Mapping[str, float]], *, title: str) -> Figure:
         widths, colour = [values.get(name, 0) for name in names], _SERIES[index % len(_SERIES)]
         drawn = axes.barh(places, widths, height, color=colour, label=label)
         axes.bar_label(drawn, fmt="{:,.0f}", padding=3)
-    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set_yticks(range(len(names)), [n.replace("_", " ") for n in names], parse_math=False)
     axes.invert_yaxis()
     _label_bars(axes, title)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

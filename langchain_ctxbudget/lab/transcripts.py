@@ -27,7 +27,7 @@ class Transcript:
     name: str = ""
 
 
-def read_transcripts(*paths: str | os.PathLike[str]) -> list[Transcript]:
+def load_transcripts(*paths: str | os.PathLike[str]) -> list[Transcript]:
     """The conversations in JSON or JSON Lines files, which may be gzipped.
 
     A conversation is a list of messages, or an object with `messages` and maybe `tools`.
@@ -87,6 +87,10 @@ def _is_collection(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and _is_conversation(value[0])
 
 
+def _is_schema(tool: Any) -> bool:
+    return isinstance(tool, dict) and isinstance(tool.get("function", tool), dict)
+
+
 def _read(record: Any, name: str) -> Transcript:
     with blaming(name):
         fields = record if isinstance(record, dict) else {"messages": record}
@@ -95,7 +99,7 @@ def _read(record: Any, name: str) -> Transcript:
             raise ValueError(
                 'expected a list of OpenAI or LangChain messages, or an object with "messages"'
             )
-        if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+        if not isinstance(tools, list) or not all(map(_is_schema, tools)):
             raise ValueError('"tools" must be a list of tool schemas')
         if fields.get("system"):
             raise ValueError('"system" would not be counted; move it into "messages"')

@@ -1,0 +1,130 @@
+import sys
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
+
+from langchain_ctxbudget import ContextBudget, ContextBudgetMiddleware, replay
+from langchain_ctxbudget.lab import Prices, Transcript, compare, models, plots, sample
+from langchain_ctxbudget.lab.baselines import Window
+from tests.support.wire import Reply, Wire
+
+BUDGET = ContextBudget(window=4000)
+
+
+def chat(*texts):
+    return [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+
+
+def last_only(messages):
+    return messages[-1:]
+
+
+def test_a_replay_builds_the_requests_that_the_agent_sent():
+    live = []
+    saved = sample.talk(middleware=[ContextBudgetMiddleware(window=4000, on_fit=live.append)])
+    result = replay(saved.messages, BUDGET, tools=saved.tools)
+    assert [report.after for report in result.reports] == [report.after for report in live]
+    assert [call.tokens for call in result.calls] == [report.tokens_after for report in live]
+    assert result.folds > 0
+    assert result.peak <= live[0].limit
+
+
+def test_dicts_and_messages_measure_alike(saved):
+    dicts = convert_to_openai_messages(saved.messages)
+    ours, theirs = (replay(m, BUDGET, tools=saved.tools) for m in (saved.messages, dicts))
+    assert ours.to_dict() == theirs.to_dict()
+
+
+def test_an_uncut_history_loses_nothing_and_caches_each_last_request(saved):
+    result = replay(saved.messages, list, tools=saved.tools)
+    assert result.values_used > 0 == result.values_lost
+    assert [c.cached for c in result.calls] == [0, *(c.tokens for c in result.calls[:-1])]
+
+
+def test_cost_follows_the_prices():
+    result = replay(chat(*"abcd"), list, prices=Prices(cache_read=0.5, cache_write=2))
+    first, second = (call.tokens for call in result.calls)
+    assert result.cost == 2 * first + 0.5 * first + 2 * (second - first)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "question", "reply", "lost"),
+    [
+        ("My order is A1234.", "Which order?", "A1234, since 2031.", ("A1234",)),
+        ("订单号A1234已发货", "哪个订单？", "是A1234。", ("A1234",)),
+        ("My order is A1234.", "Is it A12345?", "No, A1234.", ("A1234",)),
+        ("My order is A1234.", "Where is A1234?", "A1234 has shipped.", ()),
+        ("My order is A12345.", "Make one up.", "A1234.", ()),
+    ],
+)
+def test_a_value_is_lost_if_a_reply_took_it_from_what_was_cut(earlier, question, reply, lost):
+    assert replay(chat(earlier, "Noted.", question, reply), last_only).calls[-1].lost == lost
+
+
+def test_arguments_count_as_use_and_the_system_prompt_does_not():
+    arguments = {"place": {"name": "北京稻香村"}, "policy": "POL-1234"}
+    call = AIMessage("", tool_calls=[{"name": "book", "args": arguments, "id": "1"}])
+    system = {"role": "system", "content": "Apply POL-1234."}
+    messages = [system, *chat("我想去北京稻香村 POL-1234", "好的", "订吧"), call]
+    assert replay(messages, last_only).calls[-1].lost == ("北京稻香村",)
+
+
+def test_recorded_usage_does_not_teach_the_budget(saved):
+    usage = {"input_tokens": 3400, "output_tokens": 1, "total_tokens": 3401}
+    billed = [
+        m.model_copy(update={"usage_metadata": usage}) if m.type == "ai" else m
+        for m in saved.messages
+    ]
+    assert replay(billed, BUDGET) == replay(saved.messages, BUDGET)
+
+
+def test_a_summarizer_is_paid_for():
+    def summarizing(messages):
+        models.SUMMARIZER.invoke([HumanMessage("word " * 500)])
+        return messages
+
+    assert replay(chat(*"ab"), summarizing).cost > replay(chat(*"ab"), list).cost + 400
+
+
+def test_no_reply_means_no_call():
+    assert replay([AIMessage("Welcome!"), HumanMessage("Hi")], BUDGET).to_dict()["calls"] == 0
+
+
+def test_a_window_in_place_of_a_budget_is_refused():
+    with pytest.raises(TypeError, match="ContextBudget or a function"):
+        replay(chat(*"ab"), 8000)
+
+
+def test_compare_totals_all_transcripts_and_escapes_its_table():
+    results = compare([Transcript(chat(*"abcd"))] * 2, {"<b>": list, "budget": BUDGET})
+    assert [len(result.calls) for result in results.values()] == [4, 4]
+    assert "<td>&lt;b&gt;</td>" in results._repr_html_()
+
+
+@pytest.mark.parametrize("retrieve", [False, True])
+@pytest.mark.parametrize("summarizer", [None, models.SUMMARIZER])
+def test_baselines_keep_to_their_limit(saved, summarizer, retrieve):
+    window = Window(3500, saved.tools, summarizer=summarizer, retrieve=retrieve)
+    assert 2000 < replay(saved.messages, window, tools=saved.tools).peak <= 3500
+
+
+def test_the_parts_plot_adds_up_to_the_requests(saved):
+    result = replay(saved.messages, BUDGET, tools=saved.tools)
+    [axes] = plots.parts(result).axes
+    assert sum(bar.get_height() for bar in axes.patches) == result.tokens
+
+
+def test_plots_name_their_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(ImportError, match=r"\[plots\]"):
+        plots.sizes({})
+
+
+def test_a_real_model_is_used_only_when_it_is_named(monkeypatch):
+    monkeypatch.delenv("OPENAI_MODEL", raising=False)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    assert models.chat_model(sample.SCRIPTED) is sample.SCRIPTED
+    with Wire("gpt-4.1", script=lambda _: Reply("From the server.")) as wire:
+        monkeypatch.setenv("OPENAI_BASE_URL", wire.client().openai_api_base)
+        monkeypatch.setenv("OPENAI_MODEL", "gpt-4.1")
+        assert models.chat_model(sample.SCRIPTED).invoke("Hi").text == "From the server."
