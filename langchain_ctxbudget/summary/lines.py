@@ -21,6 +21,7 @@ _HEADING = (
     r" ?(?:[:：] ?|$)"
 )
 _BULLET = r"^(?:[#>•*-]++ |#++|\d{1,2}(?:[.)] |、))++"
+_ECHO = r'(?i)^(?:user|assistant|tool): "(.*?)"?$'  # a copy, perhaps under the wrong speaker
 _SENTENCE_END = r"(?<=[。！？])|(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!Mrs\.) (?=[A-Z])"
 _EMPTY = r"(?i)\W*+(?:none|n/a|nothing|暂?无|没有)?\W*+"
 _MAX_ANSWER = 100_000
@@ -47,6 +48,7 @@ def parse(answer: str) -> list[Line]:
         row = re.sub(_BULLET, "", " ".join(row.split())).strip()
         if heading := re.match(_HEADING, row):
             part, row = (heading.lastindex or 1) - 1, row[heading.end() :]
+        row = re.sub(_ECHO, r"\1", row)
         lines += [Line(part, s.strip()) for s in sentences(row) if not re.fullmatch(_EMPTY, s)]
     return lines
 
