@@ -27,6 +27,9 @@ def _read_openai(item: Item) -> Item:
         raise KeyError("content")
     if not isinstance(content, str | list | None):
         raise ValueError("its content is neither text nor a list of blocks")
+    for call in item.get("tool_calls") or ():
+        if not isinstance((call.get("function") or call.get("custom") or call).get("name"), str):
+            raise ValueError("one of its tool calls has no name")
     return item
 
 
@@ -69,11 +72,19 @@ def read_messages(items: list[Any]) -> list[Any]:
         if first and dialect is not first:
             raise ValueError(f"message {number} is in {dialect.name} format, after {first.name}")
         try:
-            messages.append(dialect.read(item))
+            messages.append(_with_text(dialect.read(item)))
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else _brief(error)
             raise ValueError(f"message {number} cannot be read: {cause}") from error
     return messages
+
+
+def _with_text(message: Any) -> Any:
+    content = message.get("content") if isinstance(message, dict) else message.content
+    for block in content if isinstance(content, list) else ():
+        if isinstance(block, dict) and not isinstance(block.get("text", ""), str):
+            raise ValueError('the "text" of one of its blocks is not a string')
+    return message
 
 
 def _brief(error: Exception) -> str:

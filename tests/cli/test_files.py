@@ -76,6 +76,8 @@ def test_output_is_the_same_json_in_any_encoding(run, charset):
         ([*CHAT, {"type": "human", "content": "a"}], "message 3 is in model_dump format"),
         ([{"role": "wizard", "content": "a"}], "wizard"),
         ([{"role": "user", "content": 5}], "neither text nor"),
+        ([{"role": "user", "content": [{"type": "text", "text": None}]}], "not a string"),
+        ([{"role": "assistant", "tool_calls": [{"function": {"name": None}}]}], "has no name"),
         ([{"role": "user", "parts": [{"text": "a"}]}], "it has no 'content'"),
         ([{"role": "user", "content": [{"type": "tool_result"}]}], "Anthropic"),
         ([{"type": "tool", "data": {"content": "a"}}], "tool_call_id"),
