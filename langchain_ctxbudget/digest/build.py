@@ -11,7 +11,15 @@ from langchain_ctxbudget.digest import layout, speech, weights
 from langchain_ctxbudget.digest.carrying import as_candidates
 from langchain_ctxbudget.digest.changes import Changes
 from langchain_ctxbudget.digest.horizon import read_history
-from langchain_ctxbudget.digest.notes import LINE, USER, WHOLE, Candidate, Note, quotable
+from langchain_ctxbudget.digest.notes import (
+    LINE,
+    SPEECH,
+    STEP,
+    USER,
+    WHOLE,
+    Candidate,
+    Note,
+)
 from langchain_ctxbudget.digest.ranking import Ranking, needs
 from langchain_ctxbudget.digest.reading import Reading
 from langchain_ctxbudget.digest.values import Patterns
@@ -77,9 +85,7 @@ def build_digest(
         changes.mark(c) for r in old if r.number not in numbers for c in r.candidates
     ]
 
-    mentions = [(newest - r.number, r.mentions) for r in old + live]
-    mentions += [(newest - c.note.number, _mentions(c)) for c in inherited]
-    need = needs(mentions)
+    need = _need(old + live, inherited, newest)
     # A long result may be slimmed, so its values cannot be counted on.
     shown = [r for r in live if r.who != "tool" or r.size < max(_NEVER_SLIMMED, limit)]
     in_frame = set[str]().union(*(r.holds for r in old if r.number in numbers))
@@ -87,10 +93,12 @@ def build_digest(
     ranking = Ranking(need, known, _focus(old + live, numbers, newest), newest)
     ranking.offer(c for c in candidates if _is_user_business(c.note))
     ranking.best(room * weights.USER_SHARE)
+    ranking.offer(c for c in candidates if _is_action(c.note))
+    ranking.best(ranking.spent + room * weights.ACTION_SHARE)
     ranking.offer(candidates)
     text, chosen = _fill(frame, ranking, room, limit, count)
 
-    values = {v for r in old for v in r.mentions if not quotable(v)}
+    values = set[str]().union(*(r.mentions.keys() - r.lines for r in old))
     kept = values & in_frame.union(*(c.values for c in chosen))
     notes = sorted(frame.notes + [c.note for c in chosen])
     return Digest(text, len(kept), len(values - kept - known), notes)
@@ -174,9 +182,16 @@ def _focus(readings: list[Reading], whole: set[int], newest: int) -> set[str]:
     )
 
 
-def _mentions(carried: Candidate) -> dict[str, float]:
-    strength = weights.LINE_READ if carried.note.section == LINE else weights.IN_DATA
-    return dict.fromkeys(carried.values, strength)
+def _need(readings: list[Reading], inherited: list[Candidate], newest: int) -> dict[str, float]:
+    mentions = [(weights.fade(newest - r.number), r.mentions) for r in readings]
+    for note, _, values, _, _ in inherited:
+        strength = weights.LINE_READ if note.section == LINE else weights.IN_DATA
+        mentions.append((weights.fade(newest - note.number), dict.fromkeys(values, strength)))
+    return needs(mentions)
+
+
+def _is_action(note: Note) -> bool:
+    return note.section == STEP and note.head != SPEECH and note.worth >= weights.ERROR
 
 
 def _is_user_business(note: Note) -> bool:

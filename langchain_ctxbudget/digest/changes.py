@@ -44,7 +44,7 @@ class Changes:
             later = latest.number
         elif self._values and note.section == NAME and candidate.values:
             later = self._values.get(candidate.values[0])
-        elif note.section == USER:
+        elif note.section == USER and note.number in self._messages:
             return candidate._replace(note=self.remark(note))
         if later is None or later <= note.number:
             return candidate

@@ -11,10 +11,11 @@ from langchain_ctxbudget.digest.notes import ends
 from langchain_ctxbudget.digest.reading import Reading
 from langchain_ctxbudget.digest.values import Patterns
 
-HORIZON = 60  # characters read for each token of the limit
-MIN_HORIZON, MAX_HORIZON = 40_000, 300_000
+HORIZON = 45  # characters read for each token of the limit
+MIN_HORIZON, MAX_HORIZON = 40_000, 250_000
 OLD_WORDS = 4  # characters of older user messages read for each token of the limit
 _PER_MESSAGE = 100
+_THINNED = 400  # about the most characters that stay of a long message
 
 _readings: Cache[Reading] = Cache(64 * MEGABYTE)
 _weights: Cache[tuple[float, int]] = Cache(8 * MEGABYTE)
@@ -32,7 +33,7 @@ def read_history(
         readings.append(_read(entries, start, patterns))
         horizon -= readings[-1].size + _PER_MESSAGE
     older = {index for index in range(start) if entries[index].number in whole}
-    older.update(_weightiest(entries[:start], min(OLD_WORDS * limit, MIN_HORIZON)))
+    older.update(_weightiest(entries[:start], OLD_WORDS * limit))
     return [_read(entries, index, patterns) for index in sorted(older)] + readings[::-1]
 
 
@@ -51,18 +52,18 @@ def _read(entries: Sequence[Entry], index: int, patterns: Patterns) -> Reading:
 
 
 def _weightiest(entries: Sequence[Entry], characters: int) -> list[int]:
-    """The indexes of the user messages that matter most. Among equals, the earliest set the scene."""
+    """The indexes of the user messages that matter most. Among equals, the earliest."""
     found: dict[int, tuple[float, int, int]] = {}
     for index, entry in enumerate(entries):
         if entry.who == "user":
             if not (weighed := _weights.get(entry.key)):
                 text = ends(entry.text)
-                weighed = _weights.put(entry.key, (speech.weight(text), min(len(text), 400)))
+                weighed = _weights.put(entry.key, (speech.weight(text), len(text)))
             found.setdefault(entry.key, (-weighed[0], index, weighed[1]))
-    chosen = []
+    chosen, unread = [], MIN_HORIZON
     for _, index, size in sorted(found.values()):
-        if characters <= 0:
-            break
-        chosen.append(index)
-        characters -= size + 20
+        if characters > 0 and size <= unread:
+            chosen.append(index)
+            characters -= min(size, _THINNED) + 20
+            unread -= size + _PER_MESSAGE
     return chosen

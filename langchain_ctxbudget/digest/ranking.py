@@ -23,13 +23,12 @@ _LEAST_NOTE = 6  # tokens
 _USER_FADES_TO = 0.5
 
 
-def needs(mentions: Iterable[tuple[int, Mapping[str, float]]]) -> dict[str, float]:
-    """How likely each value is to be used again, from each message's age and mentions."""
+def needs(mentions: Iterable[tuple[float, Mapping[str, float]]]) -> dict[str, float]:
+    """How likely each value is to be used again, from each message's weight and mentions."""
     totals: dict[str, float] = {}
-    for age, mentioned in mentions:
-        fade = weights.fade(age)
+    for weight, mentioned in mentions:
         for value, strength in mentioned.items():
-            totals[value] = totals.get(value, 0) + strength * fade
+            totals[value] = totals.get(value, 0) + strength * weight
     return {value: total / (1 + _SATURATION * total) for value, total in totals.items()}
 
 
@@ -100,7 +99,7 @@ class Ranking:
             subject = min(self._need.get(note.source, 0), 2) if terms else 0
             return 0, 1 + weights.NAME_WORDS * shared + weights.NAME_SUBJECT * subject, cost
         if note.section == LINE:
-            return weights.LINE_WORDS * shared**2 * self._wanted.get(values[0], 0), 1, cost
+            return weights.LINE_WORDS * shared**4 * self._wanted.get(values[0], 0), 1, cost
         age = self._newest - note.number
         if note.section == USER:
             fade = max(weights.fade(age), _USER_FADES_TO)

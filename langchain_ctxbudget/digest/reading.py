@@ -46,7 +46,8 @@ class Reading:
     Attributes:
         candidates: Its notes.
         mentions: For each value or line in it, how strongly that suggests a later use.
-        holds: The values that it shows along with their meaning.
+        holds: The values that it shows along with their meaning, and its lines.
+        lines: Its lines that an edit might quote.
         terms: The words of a user or the assistant.
         size: The characters that were read.
         corrects: Whether it is a user taking something back.
@@ -59,7 +60,8 @@ class Reading:
         self.candidates: list[Candidate] = []
         self.mentions: dict[str, float] = {}
         self.holds: set[str] = set()
-        self.terms = set() if entry.who == "tool" else set(terms(text))
+        self.lines: set[str] = set()
+        self.terms = set() if entry.who == "tool" else set(_words(text))
         self.corrects = entry.who == "user" and speech.corrects(text)
         self._patterns = patterns
         self._source = calls.describe(call) if call else entry.who
@@ -74,6 +76,7 @@ class Reading:
         for made in entry.calls:
             self._arguments(made)
         self._media(entry.message.content)
+        self.holds |= self.lines
 
     def _user(self, text: str) -> None:
         for sentence, worth in speech.weighed(text):
@@ -98,14 +101,14 @@ class Reading:
         subject = calls.subject(call)
         for name, text in calls.arguments(call):
             self.size += len(text)
-            self.terms.update(terms(text[:400]))
+            self.terms.update(_words(text[:400]))
             if " " not in text:
                 self._ledger(text, subject, weights.IN_ARGUMENTS, weights.KINDS_IN_SPEECH, name)
                 continue
             self._ledger(text, subject, weights.IN_ARGUMENTS, weights.KINDS_IN_COMMANDS)
             for line in filter(None, map(quotable, text.splitlines())):
                 self.mentions[line] = weights.LINE_WRITTEN
-                self.holds.add(line)
+                self.lines.add(line)
 
     def _result(self, entry: Entry, text: str, call: ToolCall | None) -> None:
         if getattr(entry.message, "status", "") == "error":
@@ -145,13 +148,13 @@ class Reading:
                     self._mention(value, kind, crowded, weights.KINDS_IN_DATA)
                     values += parts(value)
             self.holds.update(values)
-            words = terms(" ".join([row.name, *row.cells]).replace("_", " "))
+            words = _words(" ".join([row.name, *row.cells]))
             if row.columns:
                 table = f"{call['name'] if call else self.who} {row.name}".strip()
                 head = one_line(f"{table}[{row.columns}]", 500)
                 self._offer(ROW, row.text, weights.FIELD, values, words, source=about, head=head)
             else:
-                worth = weights.ERROR if row.name.startswith("error") else weights.FIELD
+                worth = weights.FIELDS.get(row.name, weights.FIELD)
                 slot = f"{record} {row.name}" if record else ""
                 self._offer(STEP, row.text, worth, values, words, slot=slot)
 
@@ -172,8 +175,7 @@ class Reading:
             if is_plain or not name:
                 self.holds.update(held)
             if shown or kind != "number":
-                last = value.rpartition("/")[2]
-                words = terms(re.sub(r"[\W_]|(?<=[a-z])(?=[A-Z])", " ", last)) if is_output else []
+                words = _words(value.rpartition("/")[2]) if is_output else []
                 self._offer(NAME, one_line(shown or value, 400), 0, held, words, source=source)
         return found
 
@@ -189,10 +191,10 @@ class Reading:
         for index, line in enumerate(lines):
             if content := quotable(line):
                 self.mentions[content] = weights.LINE_READ
-                self.holds.add(content)
+                self.lines.add(content)
                 shown = line.rstrip() if content == line.strip() else line.strip()
                 held = [content, *values.get(index, ())]
-                self._offer(LINE, shown, 0, held, terms(content), source=source)
+                self._offer(LINE, shown, 0, held, _words(content), source=source)
 
     def _media(self, content: str | list[Any]) -> None:
         for block in [] if isinstance(content, str) else content:
@@ -230,6 +232,11 @@ class Reading:
         note = Note(self.number, section, len(self.candidates), source, head, text, worth)
         held = dict.fromkeys([*values, *self._in_source] if section in (STEP, ROW) else values)
         self.candidates.append(Candidate(note, estimate(text), tuple(held), frozenset(words), slot))
+
+
+def _words(text: str) -> list[str]:
+    """Search terms, with code names taken apart: `retry_delay` matches "the retry delay"."""
+    return terms(re.sub(r"[_.](?!\d)|(?<=[a-z])(?=[A-Z])", " ", text))
 
 
 def _speaks_for_itself(value: str, kind: str) -> bool:

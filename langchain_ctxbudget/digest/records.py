@@ -36,8 +36,9 @@ class Row(NamedTuple):
 def rows_of(data: Any, given: Mapping[str, Any], name: str = "", among: int = 1) -> Iterator[Row]:
     """The rows of `data`, in order, less the fields that only repeat the arguments in `given`."""
     if records := _records(data):
+        said = {key for key in given if all(row.get(key) == given[key] for row in records)}
         for record in records[:MAX_ROWS]:
-            yield from _record(record, given, name, among * len(records))
+            yield from _record(record, said, name, among * len(records))
     elif isinstance(data, dict) and not (name and _is_small(data)):
         for key, value in list(data.items())[:MAX_ROWS]:
             if key not in given or given[key] != value:
@@ -68,22 +69,17 @@ def _records(data: Any) -> list[dict[str, Any]]:
     return []
 
 
-def _record(
-    record: dict[str, Any], given: Mapping[str, Any], name: str, among: int
-) -> Iterator[Row]:
-    shown = {
-        key: value
-        for key, value in list(record.items())[:MAX_ROWS]
-        if _is_small(value) and (key not in given or given[key] != value)
-    }
+def _record(record: dict[str, Any], said: set[str], name: str, among: int) -> Iterator[Row]:
+    fields = list(record.items())[:MAX_ROWS]
+    shown = {key: value for key, value in fields if _is_small(value) and key not in said}
     if shown:
         columns, cells = zip(*(_column(key, value) for key, value in shown.items()), strict=True)
         yield Row(name, "|".join(columns), "|".join(cells), _cells(shown), among)
-    for key, value in record.items():
+    for key, value in fields:
         if not _is_small(value):
             # A nested table says whose it is.
             owner = identity(record)
-            for row in rows_of(value, given, _cell(key), among):
+            for row in rows_of(value, {}, _cell(key), among):
                 yield row._replace(text=f"({_cell(owner)}) {row.text}") if owner else row
 
 

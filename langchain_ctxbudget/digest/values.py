@@ -32,12 +32,13 @@ _KINDS = {
     rf"(?![{_W}-])|\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?(?!\d)",
     "number": rf"\d{{1,3}}+(?:,\d{{3}})++(?:\.\d++)?(?![{_W}])",
     # Words joined by punctuation, or one word with a digit, an underscore or a hump in it.
-    "word": rf"(?:#(?=[A-Z]?\d)|~?/|\.{{1,2}}/|(?<![)\]])\.(?=[a-z])|--)?"
+    "word": rf"(?:#(?=[A-Z]?\d)|~/|(?<![<*])/|\.{{1,2}}/|(?<![)\]])\.(?=[a-z])|--)?"
     rf"(?:[{_W}]++(?:(?:[./@+-]|/\.|::|:(?=\d))[{_W}]++)++"
     rf"|(?=[A-Za-z]*+[0-9_]|[A-Z]*+[a-z]++[A-Z])[{_W}]++)",
 }
 _WORD_KINDS = (
-    r"(?P<email>[^@]++@.+\..+)|(?P<number>\d++(?:\.\d++)?)"
+    r"\d*+s/.*"  # a sed command is nothing
+    r"|(?P<email>[^@]++@.+\..+)|(?P<number>\d++(?:\.\d++)?)"
     r"|(?P<version>v?\d++(?:\.\d++){1,3}+(?:-?[a-z][\w.]*+)?)"
     r"|(?P<error>[A-Z]{2,5}-\d{5}|[EWF]\d{3,4}|[\w.]*(?:Error|Exception))"
     r"|(?P<path>.*/.*|.*\.(?:py|[jt]sx?|json|md|rst|txt|ya?ml|toml|cfg|ini|csv|html|css|sh|log|"
@@ -49,7 +50,7 @@ _NAME = (
     r"(?:\b(?:[Nn]ame(?: is|:)|I'm|I’m|I am|Mrs?\.|Ms\.|Dr\.) )"
     r"([A-Z][a-z]{1,20}+(?: [A-Z][a-z]{1,20}+){0,2})"
 )
-_NOT_FILLER = r"(?!(?:and|are|the|was|for|from|with|your|has|have|that|this)\b)"
+_NOT_FILLER = r"(?!(?:and|are|[Tt]he|was|for|from|with|your|has|have|that|this)\b)"
 _LABEL_WORD = rf"(?<![{_W}]){_NOT_FILLER}(?:[A-Za-z][{_W}]{{2,}}+|ID|id\b)"
 _LABEL = rf"{_LABEL_WORD}(?: {_LABEL_WORD})?|(?:(?![的是为有了和])[\u4e00-\u9fff]){{2,}}+"
 
@@ -124,9 +125,9 @@ def with_label(text: str, start: int, value: str) -> str:
     """The value at `start` with the words that give it meaning, or nothing if there are none."""
     end = start + len(value)
     if label := _label(text, start):
-        return text[label.start() : end]
+        return re.sub(r"[(（\[*]", "", text[label.start() : start]) + value
     after = re.compile(rf"[^\w\n]{{0,20}}+(?:{_LABEL})").match(text, end, end + _LABEL_REACH)
-    return value + after[0] if after else ""
+    return value + after[0] if after and not after[0].startswith(". ") else ""
 
 
 def _label(text: str, start: int) -> re.Match[str] | None:

@@ -6,7 +6,7 @@ from __future__ import annotations
 IN_ARGUMENTS = 1.0
 IN_USER_MESSAGE = 0.8
 IN_REPLY = 0.6
-IN_DATA = 0.25
+IN_DATA = 0.3
 IN_THOUGHT = 0.3  # the text beside a tool call
 IN_OUTPUT = 0.07
 LINE_WRITTEN = 0.8
@@ -14,13 +14,13 @@ LINE_READ = 0.02
 
 # Factors by kind of value. Outside data, a number is mostly a line number, a count or a time.
 _ANYWHERE = {"custom": 50.0, "digits": 0.05}
-KINDS_IN_SPEECH = _ANYWHERE | {"pair": 0.2}
+KINDS_IN_SPEECH = _ANYWHERE | {"pair": 0.2, "date": 0.4}
 KINDS_IN_DATA = _ANYWHERE | {"pair": 0.2, "word": 0.15, "number": 0.6, "date": 0.3}
 KINDS_IN_COMMANDS = _ANYWHERE | dict.fromkeys(["id", "number", "date", "version"], 0.25)
 KINDS_IN_OUTPUT = _ANYWHERE | dict.fromkeys(["number", "date", "version"], 0.25)
 KINDS_IN_OUTPUT |= {"id": 0.5, "path": 0.4, "pair": 0.2}
 DEFINED = 2.0  # a function or class whose definition was read
-CROWDING = 0.2  # the power by which a value counts less in a long table
+CROWDING = 0.25  # the power by which a value counts less in a long table
 
 # What a note is worth apart from its values.
 CHANGE = 0.5
@@ -28,6 +28,7 @@ ERROR = 0.3
 OUTCOME = 0.1
 CALL = 0.06
 FIELD = 0.01
+FIELDS = {"error": ERROR, "status": OUTCOME, "state": OUTCOME}
 # The same, for each token of a sentence.
 USER_TOKEN = 0.02  # times the sentence's weight
 REPLY_TOKEN = 0.004
@@ -35,13 +36,14 @@ THOUGHT_TOKEN = 0.002
 LAST_REPLY = 5.0  # the factor for the reply that the next message answers
 
 # How much more a note counts if it shares words with the latest turns, or is about a value in use.
-ROW_WORDS, ROW_SUBJECT = 2.0, 0.3
+ROW_WORDS, ROW_SUBJECT = 1.5, 0.3
 NAME_WORDS, NAME_SUBJECT = 1.0, 0.8
-LINE_WORDS = 4.0
+LINE_WORDS = 8.0
 
 USER_SHARE = 0.3  # of the room, filled with the user's words before anything else
-LEAST_PER_TOKEN = 0.001  # a note worth less is not worth paying for
-FADING = 32  # messages after which a mention counts a quarter
+ACTION_SHARE = 0.08  # then with what the agent did, and how it ended
+LEAST_PER_TOKEN = 0.0015  # a note worth less is not worth paying for
+FADING = 44  # messages after which a mention counts a quarter
 
 
 def fade(age: int) -> float:
