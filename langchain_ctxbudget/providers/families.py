@@ -49,6 +49,7 @@ class Family:
         audio_second: Tokens for each second of audio.
         shares_limit: Whether `max_tokens` counts against the same limit as the input.
         refuses_blanks: Whether blank text blocks and blank tool results are errors.
+        refuses_repeated_ids: Whether tool call ids must differ across the whole request.
         refuses_after: Pairs of message types that may not be neighbours.
         signs_thinking: Whether a thinking block is valid only with its signature.
         binds_thinking: Whether it is valid only after the very prefix that produced it.
@@ -77,6 +78,7 @@ class Family:
 
     shares_limit: bool = True
     refuses_blanks: bool = True
+    refuses_repeated_ids: bool = False
     refuses_after: tuple[tuple[str, str], ...] = ()
     signs_thinking: bool = False
     binds_thinking: bool = False
@@ -124,6 +126,7 @@ _CLAUDE = Family(
     schema_scale=1.2,
     image=ImageRule(cell=28, per_cell=1, most=1568, long_side=1568),
     pdf_page=2300,
+    refuses_repeated_ids=True,
     signs_thinking=True,
 )
 _CLAUDE_4_7 = replace(  # a finer tokenizer, and larger images

@@ -20,7 +20,6 @@ _NAME = ("model_name", "model", "model_id", "deployment_name")
 _OUTPUT = ("max_completion_tokens", "max_output_tokens", "max_tokens", "num_predict")
 # Not Gemini's `use_previous_interaction_id`: that client notices a fold and starts a new chain.
 _SERVER_HISTORY = (
-    "use_previous_response_id",
     "previous_response_id",
     "conversation",
     "previous_interaction_id",
@@ -37,6 +36,7 @@ class ModelInfo:
         window: Its input limit, if a profile states one.
         output: The configured `max_tokens`, where that counts against the same limit.
         server_history: Whether the server keeps the history, out of a budget's reach.
+        chains_responses: Whether the client sends only what follows the last response's id.
         extended_thinking: Whether each assistant turn has to open with a thinking block.
     """
 
@@ -45,6 +45,7 @@ class ModelInfo:
     window: int | None = None
     output: int = 0
     server_history: bool = False
+    chains_responses: bool = False
     extended_thinking: bool = False
 
 
@@ -59,7 +60,7 @@ def describe(model: str | Runnable[Any, Any] | None) -> ModelInfo:
     """
     if isinstance(model, str):
         return _describe_name(model)
-    chat, bound = _unwrap(model)
+    chat, bound = unwrap(model)
     if chat is None:
         return ModelInfo()
     layers = (bound, vars(chat).get("model_kwargs") or {}, vars(chat))
@@ -85,6 +86,7 @@ def describe(model: str | Runnable[Any, Any] | None) -> ModelInfo:
         window=window or None,
         output=max(setting(_OUTPUT, int) or 0, 0) if family.shares_limit else 0,
         server_history=bool(setting(_SERVER_HISTORY, object)),
+        chains_responses=bool(setting(("use_previous_response_id",), bool)),
         extended_thinking=family.signs_thinking and thinking.get("type") == "enabled",
     )
 
@@ -96,7 +98,7 @@ def stem(name: str) -> str:
     return re.sub(r"([-@]20\d\d-?\d\d-?\d\d)?(-v\d(:\d)?)?$", "", plain(name), count=1)
 
 
-def _unwrap(model: Any) -> tuple[Any, dict[str, Any]]:
+def unwrap(model: Any) -> tuple[Any, dict[str, Any]]:
     """The first chat model inside a runnable, and the arguments bound to it."""
     fields = getattr(model, "__dict__", {})
     if hasattr(type(model), "_llm_type") and "bound" not in fields:
@@ -107,7 +109,7 @@ def _unwrap(model: Any) -> tuple[Any, dict[str, Any]]:
         inner.append(model._model())
     for runnable in inner:
         if runnable is not None:
-            chat, bound = _unwrap(runnable)
+            chat, bound = unwrap(runnable)
             if chat is not None:
                 return chat, bound | fields.get("kwargs", {})
     return None, {}

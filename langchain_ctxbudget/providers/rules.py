@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import takewhile
+from operator import is_not
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from langchain_ctxbudget.providers.content import is_reasoning
 from langchain_ctxbudget.providers.models import ModelInfo
@@ -35,11 +36,54 @@ def conform(
     family = info.family
     if family.signs_thinking:
         messages = _keep_valid_thinking(messages, info, rewritten)
+    if info.chains_responses:
+        messages = [*map(_unchained, messages[:rewritten]), *messages[rewritten:]]
+    if family.refuses_repeated_ids:
+        messages = _with_unique_call_ids(messages)
     if family.refuses_blanks:
         messages = [_without_blanks(message) for message in messages]
     if family.refuses_after:
         messages = _separate(messages, family.refuses_after)
     return messages
+
+
+def _unchained(message: BaseMessage) -> BaseMessage:
+    """Without its response id, the client starts a new chain from the fitted request."""
+    if "id" not in message.response_metadata:
+        return message
+    metadata = {name: value for name, value in message.response_metadata.items() if name != "id"}
+    return message.model_copy(update={"response_metadata": metadata})
+
+
+def _with_unique_call_ids(messages: list[BaseMessage]) -> list[BaseMessage]:
+    """Some servers call every call `call_0`, which matters once a thread changes provider."""
+    unique: list[BaseMessage] = []
+    seen: set[str] = set()
+    renamed: dict[str, str] = {}
+    for index, message in enumerate(messages):
+        if isinstance(message, AIMessage):
+            ids = [str(call["id"]) for call in (*message.tool_calls, *message.invalid_tool_calls)]
+            renamed = {old: f"{old}_{index}" for old in ids if old in seen}
+            seen.update(ids, renamed.values())
+            if renamed:
+                fields = ("content", "tool_calls", "invalid_tool_calls")
+                update = {name: _renamed(getattr(message, name), renamed) for name in fields}
+                message = message.model_copy(update=update)
+        elif isinstance(message, ToolMessage) and message.tool_call_id in renamed:
+            message = message.model_copy(update={"tool_call_id": renamed[message.tool_call_id]})
+        unique.append(message)
+    return unique if any(map(is_not, unique, messages)) else messages
+
+
+def _renamed(items: Any, ids: dict[str, str]) -> Any:
+    if isinstance(items, str):
+        return items
+    return [
+        {**item, "id": ids[item["id"]]}
+        if isinstance(item, dict) and item.get("id") in ids
+        else item
+        for item in items
+    ]
 
 
 def _keep_valid_thinking(

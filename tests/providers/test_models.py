@@ -104,7 +104,7 @@ def test_history_on_the_server_is_noticed():
     model = ChatOpenAI(model="gpt-5.4", api_key="-")
     assert not describe(model).server_history
     assert describe(model.bind(previous_response_id="resp_1")).server_history
-    assert describe(model.model_copy(update={"use_previous_response_id": True})).server_history
+    assert describe(model.model_copy(update={"use_previous_response_id": True})).chains_responses
 
 
 def reply(model=None, tokens=1000, cached=0, content="Hi"):

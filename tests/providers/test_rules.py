@@ -1,3 +1,4 @@
+import itertools
 from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise
@@ -18,9 +19,13 @@ MODELS = [
 ]
 
 
+CALLS = itertools.count()
+
+
 def step(content="", result="ok", **fields):
-    call = {"id": "c1", "name": "lookup", "args": {}}
-    return [AIMessage(content, tool_calls=[call], **fields), ToolMessage(result, tool_call_id="c1")]
+    call = {"id": f"c{next(CALLS)}", "name": "lookup", "args": {}}
+    answer = ToolMessage(result, tool_call_id=call["id"])
+    return [AIMessage(content, tool_calls=[call], **fields), answer]
 
 
 STEPS = [

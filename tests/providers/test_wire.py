@@ -169,5 +169,20 @@ async def test_langchains_caching_middleware_hits_the_cache_between_folds(name):
 
 async def test_history_kept_by_the_server_is_said_to_be_out_of_reach(caplog):
     with Wire("gpt-5.4", responses=True) as wire, caplog.at_level(logging.WARNING):
-        await run(agent_for(wire.client(use_previous_response_id=True)))
+        await run(agent_for(wire.client(model_kwargs={"conversation": "conv_1"})))
     assert "the budget cannot limit it" in caplog.text
+
+
+async def test_a_chain_of_responses_starts_again_at_each_fold():
+    with Wire("gpt-5.4", responses=True, script=tool_loop(STEPS)) as wire:
+        await run(agent_for(wire.client(use_previous_response_id=True)))
+    held, starts = 0, []  # what a server that keeps the chain would read
+    for request in wire.requests:
+        if "previous_response_id" not in request.body:
+            held = 0
+            starts.append(json.dumps(request.body))
+        held += sum(len(str(item.get("output", ""))) // 4 for item in request.body["input"])
+        assert held < WINDOW
+    assert wire.refusals == []
+    assert 2 <= len(starts) <= STEPS / 4
+    assert all("earlier_conversation" in body for body in starts[1:])
