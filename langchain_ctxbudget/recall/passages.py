@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -80,8 +81,12 @@ def passages(
     if (room := int(limit * wanted.share * confidence)) < _MIN_TOKENS:
         return ""
     needles = {prefix(term): match.rarity for term, match in matches.items()}
-    ranked = (folded[positions[i]] for i in _rank(scores, len(corpus)))
-    return _block(_quotes(ranked, needles, shown), room, count)
+    ranked = [folded[positions[i]] for i in _rank(scores, len(corpus))]
+    if next(_quotes(ranked, needles, shown), None) is None:
+        return ""
+    # The best match is repeated even if the digest has it: its neighbours make no sense alone.
+    quotes = chain(_quotes(ranked[:1], needles, ""), _quotes(ranked[1:], needles, shown))
+    return _block(quotes, room, count)
 
 
 def _index(folded: Sequence[Entry], key: int) -> tuple[list[int], Corpus]:
@@ -124,7 +129,7 @@ def _rank(scores: dict[int, float], size: int) -> list[int]:
 
 
 def _quotes(
-    entries: Iterator[Entry], needles: dict[str, float], shown: str
+    entries: Sequence[Entry], needles: dict[str, float], shown: str
 ) -> Iterator[tuple[int, str]]:
     """Each entry's number and quotation: whole if it is short, else its relevant lines."""
     seen: set[str] = set()

@@ -68,10 +68,13 @@ def test_ordinary_messages_bring_nothing(message):
     assert recall(message, recent="Let me draw the puppy") == ""
 
 
-def test_the_digest_is_not_repeated():
-    found = recall("What was the puppy's name?", shown=f"m111: {FOLDED[10].text}")
+def test_the_digest_is_repeated_only_to_make_sense_of_what_it_lacks():
+    question = "What was the puppy's name?"
+    found = recall(question, shown=f"{FOLDED[10].text} {FOLDED[12].text}")
+    assert "adopted" in found
     assert "Biscuit" in found
-    assert "adopted" not in found
+    assert FOLDED[12].text not in found
+    assert recall(question, shown=" ".join(entry.text for entry in FOLDED)) == ""
 
 
 def test_a_long_message_gives_only_its_relevant_lines():
