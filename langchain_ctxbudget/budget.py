@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -23,6 +22,7 @@ from langchain_ctxbudget.formats import Given
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.settings import Settings
+from langchain_ctxbudget.threads import in_thread
 from langchain_ctxbudget.tiers import Tiers
 
 if TYPE_CHECKING:
@@ -56,17 +56,17 @@ def fit_call(call: Call, user: str | None) -> tuple[list[BaseMessage], Report, S
     while True:
         call.require(room)
         view = View(call.history, call.meter, Limits.of(call.settings, room), call.settings)
-        plan, steps = extend(call.plan_so_far(room), view, tiers.recall)
+        plan = extend(call.plan_so_far(room), view, tiers.recall)
         digest = tiers.digest(plan.walk.fold)
         facts = tiers.facts(view, plan.walk.fold)
         state = successor(call, room, plan, digest, facts, tiers.saved)
-        request = assemble(view, call, state, steps, facts)
+        request = assemble(view, call, state, facts)
         if request.tokens <= call.capacity:
             break
         room -= request.tokens - call.capacity  # a provider's rules can add a few tokens
 
     state.counted, state.cuts = request.tokens, state.cuts or bool(request.shortened)
-    return request.messages, explain(call, request, state, tiers.notes), state
+    return request.messages, explain(call, request, state, tiers.notes, tiers.summary_tokens), state
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +141,7 @@ class ContextBudget(Settings):
         user: str | None = None,
     ) -> Fitted[M]:
         """`fit`, off the event loop."""
-        return await asyncio.to_thread(self.fit, messages, tools=tools, state=state, user=user)
+        return await in_thread(self.fit, messages, tools=tools, state=state, user=user)
 
     def wrap(self, model: Runnable[Any, Any]) -> BaseChatModel:
         """`model`, with every request fitted and overflow errors recovered from.

@@ -15,7 +15,7 @@ from langchain_core.messages import (
 )
 from langchain_core.messages.tool import invalid_tool_call, tool_call
 
-from langchain_ctxbudget.core.history import PIN
+from langchain_ctxbudget.core.history import PIN, is_ours
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _READ = ("role", "content", "name", "tool_call_id", "tool_calls")
@@ -27,7 +27,7 @@ class Given:
     def __init__(self, messages: Iterable[Any]) -> None:
         if isinstance(messages, str | bytes | dict | BaseMessage):
             raise TypeError(f"messages must be a list, not a {type(messages).__name__}")
-        self.items = list(messages)
+        self.items: list[Any] = list(messages)
         self._dicts = bool(self.items) and all(map(_is_openai, self.items))
         self.messages: list[BaseMessage] = [
             item if isinstance(item, BaseMessage) else _read(item, index, traced=self._dicts)
@@ -39,13 +39,16 @@ class Given:
         return [self._write(message) for message in messages] if self._dicts else messages
 
     def _write(self, message: BaseMessage) -> dict[str, Any]:
-        item: dict[str, Any]
-        if message.id is None:  # written by the budget
-            item = {"role": _ROLES.get(message.type, message.type), "content": message.content}
+        if is_ours(message):
+            item: dict[str, Any] = {
+                "role": _ROLES.get(message.type, message.type),
+                "content": message.content,
+            }
         else:
-            item, read = self.items[int(message.id)], self.messages[int(message.id)]
+            item = self.items[index := int(str(message.id))]
+            read = self.messages[index]
             if message is read and PIN not in item:
-                return item
+                return dict(item)
             item = {name: value for name, value in item.items() if name != PIN}
             if message.content != read.content:
                 item["content"] = message.content

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from langchain_ctxbudget.memory import Memory
     from langchain_ctxbudget.report import Report
+    from langchain_ctxbudget.summary import Summarizer
 
 Amount = int | float
 """A number of tokens as an `int`, or a fraction of the room as a `float` up to 1.0."""
@@ -43,8 +44,8 @@ class Shares:
         static: The part of the budget above which the system prompt and tools draw a warning.
     """
 
-    tool_results: Amount = 0.3
-    digest: Amount = 0.4
+    tool_results: Amount = 0.2
+    digest: Amount = 0.47
     recalled: Amount = 0.4
     summary: Amount = 0.1
     memory: Amount = 0.08
@@ -81,6 +82,7 @@ class Settings:
         embeddings: Adds search by meaning to recall.
         summarizer: A chat model or its name, which adds a checked summary to the digest.
         memory: Facts that outlive a thread.
+        archive: Move folded messages from a graph's state to its store. For middleware and node.
         on_fit: Called with the report of each fit.
         report_only: Report what would be cut, and change nothing.
     """
@@ -91,7 +93,7 @@ class Settings:
     counter: Callable[[str], int] | None = None
     margin: float = 0.15
     trigger: Amount = 1.0
-    low_water: Amount = 0.55
+    low_water: Amount = 0.45
     shares: Shares = field(default_factory=Shares)
     recent_turns: int = 2
     max_turns: int | None = None
@@ -100,8 +102,9 @@ class Settings:
     rows: int = 20
     hits: int = 5
     embeddings: Embeddings | None = None
-    summarizer: str | Runnable[Any, Any] | None = None
+    summarizer: str | Runnable[Any, Any] | Summarizer | None = None
     memory: Memory | None = None
+    archive: bool = False
     on_fit: Callable[[Report], object] | None = None
     report_only: bool = False
 
@@ -114,12 +117,25 @@ class Settings:
         for name in ("counter", "on_fit"):
             function = getattr(self, name)
             _require(function is None or callable(function), name, "a function", function)
+        for name in ("model", "summarizer"):
+            model = getattr(self, name)
+            _require(
+                not isinstance(model, int | float | list | dict),
+                name,
+                "a chat model or its name",
+                model,
+            )
+        _require(isinstance(self.tool_limits, Mapping), "tool_limits", "a dict", self.tool_limits)
         for tool, limit in self.tool_limits.items():
             if limit is not None and not callable(limit):
                 _check_whole(f"tool_limits[{tool!r}]", limit, 1)
         is_fraction = isinstance(self.margin, int | float) and 0 <= self.margin < 1
         _require(is_fraction, "margin", "a fraction below 1", self.margin)
         _require(isinstance(self.shares, Shares), "shares", "a Shares(...)", self.shares)
+        for name in ("archive", "report_only"):
+            _require(
+                isinstance(getattr(self, name), bool), name, "True or False", getattr(self, name)
+            )
         self._check_marks()
         # Copies, so that a later change to the caller's list or dict cannot reach the budget.
         object.__setattr__(self, "patterns", _compile(self.patterns))

@@ -11,8 +11,9 @@ from typing import Any
 from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.core.assemble import digest_message
 from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.core.fold import FRAME, Fold
+from langchain_ctxbudget.core.fold import FRAME, Fold, whole_cost
 from langchain_ctxbudget.core.limits import Limits
+from langchain_ctxbudget.core.past import UnreadableError
 from langchain_ctxbudget.core.sizes import size_of
 from langchain_ctxbudget.core.steps import Step
 from langchain_ctxbudget.core.view import View
@@ -75,7 +76,7 @@ class Tiers:
         call = self._call
         limits = Limits.of(call.settings, call.room())
         whole = (size_of(call.history[number].message, call.meter) for number in fold.whole)
-        spare = max(fold.digest - FRAME - sum(int(n * 1.03) + 12 for n in whole), 0)
+        spare = max(fold.digest - FRAME - sum(map(whole_cost, whole)), 0)
         return limits.summary * spare // max(spare, limits.summary + limits.digest // 2, 1)
 
     def _shown(self, fold: Fold) -> str:
@@ -86,7 +87,15 @@ class Tiers:
 
     def _build(self, fold: Fold, limit: int, summary: str = "") -> Digest:
         call, history, meter = self._call, self._call.history, self._call.meter
-        name = (meter, call.signature, history.mark(fold.at), fold, limit, summary)
+        name = (
+            meter,
+            call.signature,
+            history.mark(fold.at),
+            history.past.name,
+            fold,
+            limit,
+            summary,
+        )
         if (known := _DIGESTS.get(name)) is not None:
             return known
         digest = build_digest(
@@ -97,6 +106,7 @@ class Tiers:
             whole=fold.whole,
             patterns=[re.compile(pattern) for pattern in call.settings.patterns],
             summary=summary,
+            carried=history.past.notes,
         )
         size = 2 * (len(digest.text) + len(summary))
         return _DIGESTS.put(name, (digest.text, digest.kept, digest.dropped), size)
@@ -105,18 +115,31 @@ class Tiers:
         """The folded passages that the user message of `step` is about."""
         call, history = self._call, self._call.history
         embeddings = None if call.settings.report_only else call.settings.embeddings
-        name = (call.meter, call.signature, history.mark(step.last), fold, limit, id(embeddings))
+        name = (
+            call.meter,
+            call.signature,
+            history.mark(step.last),
+            history.past.name,
+            fold,
+            limit,
+            id(embeddings),
+        )
         if (known := _PASSAGES.get(name)) is not None:
             return known
         before = step.lead.number - 1
         recent = history.between(max(fold.cut, before - _CONTEXT_MESSAGES), before)
         shown = self._shown(fold)
+        try:
+            folded = history.recallable(fold.cut, everything=False)
+        except UnreadableError as error:
+            self.notes.append(str(error))
+            return ""
 
         def search(**options: Any) -> str:
             return passages(
                 step.lead.text,
-                history.between(0, fold.cut),
-                key=history.mark(fold.cut),
+                folded,
+                key=history.mark(fold.cut) + len(folded),
                 recent="\n".join(entry.full_text for entry in recent),
                 shown=shown,
                 limit=limit,
@@ -134,7 +157,7 @@ class Tiers:
         return _PASSAGES.put(name, text, 2 * len(text))
 
     def facts(self, view: View, fold: Fold) -> dict[int, str]:
-        """Long-term facts, by the number of the user message that they go with."""
+        """Long-term facts by the number of their user message, or `fold.cut` for the digest."""
         settings, history = self._call.settings, self._call.history
         if settings.memory is None or settings.report_only:
             return {}
@@ -146,7 +169,7 @@ class Tiers:
         found = consult(
             settings.memory,
             self._user,
-            history.entries,
+            history.between(0),
             self.saved.get("memory"),
             start=fold.cut + 1,
             limit=view.limits.memory * 9 // 10,  # the rest is for joining blocks to messages
@@ -154,4 +177,4 @@ class Tiers:
         )
         self.saved["memory"] = found.saved
         self.notes += found.notes
-        return found.blocks
+        return {fold.cut: found.carried, **found.blocks} if found.carried else found.blocks

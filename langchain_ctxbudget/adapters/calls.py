@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
 
+from langchain_ctxbudget.archive import ARCHIVE_KEY
 from langchain_ctxbudget.budget import ContextBudget, run
 from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.core.call import Call, target_of
 from langchain_ctxbudget.core.history import History
 from langchain_ctxbudget.core.lessons import Lesson
+from langchain_ctxbudget.core.past import NO_PAST
 from langchain_ctxbudget.core.state import State, StateDict
 from langchain_ctxbudget.errors import BudgetError
 from langchain_ctxbudget.events import logger
 from langchain_ctxbudget.providers import describe, read_overflow
+from langchain_ctxbudget.threads import in_thread
+
+if TYPE_CHECKING:
+    from langchain_ctxbudget.archive.move import ThreadArchive
 
 STATE_KEY = "context_budget"
 """Where the budget keeps its state in a graph's."""
@@ -57,10 +62,11 @@ class Attempts:
         ```
 
     Args:
+        graph_state: The state of the graph that the call is made in, if it can be updated.
         unseen: Tokens that are added to the request after it is fitted.
 
     Attributes:
-        saved: The state after the latest fit, for the graph to keep.
+        update: What the graph's state should take on if the latest try succeeds.
     """
 
     def __init__(
@@ -71,7 +77,7 @@ class Attempts:
         *,
         model: Any = None,
         tools: Sequence[Any] = (),
-        saved: StateDict | None = None,
+        graph_state: Mapping[str, Any] | None = None,
         user: str | None = None,
         unseen: int = 0,
         config: RunnableConfig | None = None,
@@ -84,13 +90,18 @@ class Attempts:
         configurable = config.get("configurable", {})
         self._thread = str(configurable.get("thread_id"))
         self._user = user or _current_user(budget, configurable)
-        self._started_from = self.saved = saved
+        self._graph_state = graph_state or {}
+        self._started_from = self._graph_state.get(STATE_KEY)
+        self.update: dict[str, Any] = {}
         self._refusals: list[Exception] = []
 
     def fit(self) -> list[BaseMessage]:
         """The request for the next try."""
         if not self._refusals:
-            self._history = History(self._messages)
+            self._archive = self._open_archive()
+            self._history = History(
+                self._messages, self._archive.past if self._archive else NO_PAST
+            )
             self._state = self._last_state()
         self._call = Call(
             self._budget, self._model, self._history, self._tools, self._state, self._unseen
@@ -98,13 +109,22 @@ class Attempts:
         try:
             messages, _, state = run(self._call, self._user)
         except BudgetError as error:
-            raise error from (self._refusals[-1] if self._refusals else None)
+            if not self._refusals:
+                raise
+            self._give_up()
+            if self._call.lesson.limit:
+                raise error from self._refusals[-1]
+            raise self._refusals[-1] from None  # with no stated limit, our guess is not the cause
+        if not self._refusals:
+            self._first = state
         self._keep(state)
+        if self._archive and self._budget.archive and messages is not None:
+            self.update |= self._archive.move(self._call, state)
         return list(self._messages) if messages is None else messages
 
     async def afit(self) -> list[BaseMessage]:
         """`fit`, off the event loop."""
-        return await asyncio.to_thread(self.fit)
+        return await in_thread(self.fit)
 
     @contextmanager
     def recovering(self) -> Iterator[None]:
@@ -113,7 +133,10 @@ class Attempts:
             yield
         except Exception as error:
             overflow = None if self._budget.report_only else read_overflow(error)
-            if overflow is None or len(self._refusals) == MAX_RETRIES:
+            if overflow is None:
+                raise
+            if len(self._refusals) == MAX_RETRIES:
+                self._give_up()
                 raise
             call, state = self._call, self._state
             reserve = self._budget.reserve_in(call.limit)
@@ -123,6 +146,19 @@ class Attempts:
             self._state = replace(state, lessons={**state.lessons, self._target: lesson})
             self._refusals.append(error)
             logger.warning("The provider refused %s tokens; fitting tighter.", f"{state.counted:,}")
+
+    def _give_up(self) -> None:
+        """Shrinking did not help, so it teaches the next call nothing."""
+        self._keep(self._first)
+
+    def _open_archive(self) -> ThreadArchive | None:
+        """An archive that exists is read even if the budget no longer adds to it."""
+        state = self._graph_state
+        if not (state and (self._budget.archive or state.get(ARCHIVE_KEY))):
+            return None
+        from langchain_ctxbudget.archive.move import ThreadArchive
+
+        return ThreadArchive(state.get(ARCHIVE_KEY), state["messages"])
 
     def _last_state(self) -> State:
         given, last = self._started_from, _LAST_FITS.get(self._conversation())
@@ -137,14 +173,21 @@ class Attempts:
         return state
 
     def _keep(self, state: State) -> None:
-        self._state, self.saved = state, state.dump()
-        last = _LastFit(self._started_from, self.saved, state)
-        _LAST_FITS.put(self._conversation(), last, 2000 + 6 * len(self.saved["body"]))
+        saved = state.dump()
+        self._state, self.update = state, {STATE_KEY: saved}
+        last = _LastFit(self._started_from, saved, state)
+        _LAST_FITS.put(self._conversation(), last, 2000 + 6 * len(saved["body"]))
 
     def _conversation(self) -> Hashable:
         """Tells conversations apart. A clash costs only time: state is checked against history."""
         task = self._history.task
-        return self._caller, self._thread, self._user, task and task.key
+        return (
+            self._caller,
+            self._thread,
+            self._user,
+            id(self._budget.summarizer),
+            task and task.key,
+        )
 
 
 def _current_user(budget: ContextBudget, configurable: dict[str, Any]) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.core.call import input_limit
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.settings import Amount, check_amount, tokens_of
+from langchain_ctxbudget.threads import in_thread
 
 _CALLER = Caller()  # a chain makes a new history object for each call
 
@@ -61,7 +61,7 @@ class BudgetedChatMessageHistory(BaseChatMessageHistory):
     async def aget_messages(self) -> list[BaseMessage]:
         view = self._view
         if view is None:
-            view = await asyncio.to_thread(self._fit, await self.history.aget_messages())
+            view = await in_thread(self._fit, await self.history.aget_messages())
         return list(view)
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:

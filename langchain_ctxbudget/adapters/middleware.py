@@ -18,7 +18,7 @@ from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
-from langchain_ctxbudget.adapters.calls import STATE_KEY, Attempts, Caller
+from langchain_ctxbudget.adapters.calls import Attempts, Caller
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.recall.tool import recall_tool
 
@@ -28,6 +28,7 @@ Response = ModelResponse[Any]
 
 class _State(AgentState[Any]):
     context_budget: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    context_archive: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
 
 
 class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -38,6 +39,8 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
 
     Args:
         budget: A budget, or a function of the request that returns one.
+        name: The middleware's name. In a deep agent, `"SummarizationMiddleware"` makes it take
+            the place of the built-in summariser.
         **settings: Instead of a budget, its settings, such as `window=`.
 
     Example:
@@ -51,6 +54,8 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
     def __init__(
         self,
         budget: ContextBudget | Callable[[Request], ContextBudget] | None = None,
+        *,
+        name: str | None = None,
         **settings: Any,
     ) -> None:
         if budget is not None and settings:
@@ -58,7 +63,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
         if not (budget is None or isinstance(budget, ContextBudget) or callable(budget)):
             raise TypeError(f"budget must be a ContextBudget. Did you mean window={budget!r}?")
         self.budget = budget or ContextBudget(**settings)
-        self._caller = Caller()
+        self._name, self._caller = name, Caller()
         self._recall = recall_tool()
         self.tools: list[BaseTool] = [self._recall]
         if isinstance(self.budget, ContextBudget):
@@ -66,6 +71,10 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
                 self.tools = []
             elif self.budget.memory is not None:
                 self.tools += self.budget.memory.tools
+
+    @property
+    def name(self) -> str:
+        return self._name or super().name
 
     def wrap_model_call(
         self, request: Request, handler: Callable[[Request], Response]
@@ -99,7 +108,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
             [*system, *request.messages],
             model=request.model,
             tools=[*request.tools, *_output_schemas(request.response_format)],
-            saved=request.state.get(STATE_KEY),  # type: ignore[arg-type]
+            graph_state=request.state,
         )
 
 
@@ -110,7 +119,7 @@ def _with_messages(request: Request, messages: list[Any]) -> Request:
 
 
 def _with_state(response: Response, attempts: Attempts) -> ExtendedModelResponse[Any]:
-    return ExtendedModelResponse(response, Command(update={STATE_KEY: attempts.saved}))
+    return ExtendedModelResponse(response, Command(update=attempts.update))
 
 
 def _output_schemas(response_format: Any) -> list[dict[str, Any]]:

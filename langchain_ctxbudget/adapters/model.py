@@ -17,6 +17,7 @@ from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.core.call import input_limit
 from langchain_ctxbudget.formats import Given
 from langchain_ctxbudget.providers import describe
+from langchain_ctxbudget.providers.models import unwrap
 
 
 class BudgetedChatModel(BaseChatModel):
@@ -103,7 +104,7 @@ class BudgetedChatModel(BaseChatModel):
         if self.schemas:
             tools = [*(kwargs.get("tools") or self.schemas), *_output_schema(kwargs)]
         else:
-            arguments = bound_arguments(model)
+            _, arguments = unwrap(model)
             tools = [*(arguments.get("tools") or ()), *_output_schema(arguments)]
         return Attempts(
             self.caller, self.budget, given.messages, model=model, tools=tools, config=config
@@ -126,13 +127,6 @@ class BudgetedChatModel(BaseChatModel):
 
 
 _NOTHING = object()
-
-
-def bound_arguments(model: Any) -> dict[str, Any]:
-    """The arguments bound to the first chat model in `model`."""
-    from langchain_ctxbudget.providers.models import _unwrap
-
-    return _unwrap(model)[1]
 
 
 def _output_schema(arguments: dict[str, Any]) -> list[Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NotRequired, TypedDict
 
@@ -12,14 +11,19 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph.message import add_messages
 
 from langchain_ctxbudget.adapters.calls import STATE_KEY, Attempts, Caller
+from langchain_ctxbudget.archive import ARCHIVE_KEY
+from langchain_ctxbudget.archive.pointer import past_of, pointer_of
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.core.call import input_limit
-from langchain_ctxbudget.core.history import History
+from langchain_ctxbudget.core.history import History, is_ours
 from langchain_ctxbudget.core.sizes import size_of
 from langchain_ctxbudget.core.state import State
 from langchain_ctxbudget.formats import Given
 from langchain_ctxbudget.providers import describe, meter_for
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, recall_tool
+from langchain_ctxbudget.threads import in_thread
+
+_KEYS = ("messages", STATE_KEY, ARCHIVE_KEY)
 
 
 class BudgetState(TypedDict):
@@ -28,6 +32,7 @@ class BudgetState(TypedDict):
     messages: Annotated[list[AnyMessage], add_messages]
     llm_input_messages: NotRequired[list[AnyMessage]]
     context_budget: NotRequired[dict[str, Any]]
+    context_archive: NotRequired[dict[str, Any]]
 
 
 class _NodeInput(TypedDict):
@@ -36,6 +41,7 @@ class _NodeInput(TypedDict):
     messages: list[AnyMessage]
     llm_input_messages: NotRequired[list[AnyMessage]]
     context_budget: NotRequired[dict[str, Any]]
+    context_archive: NotRequired[dict[str, Any]]
 
 
 class ContextBudgetNode(Runnable[Any, Any]):
@@ -84,7 +90,7 @@ class ContextBudgetNode(Runnable[Any, Any]):
         return self._call_with_config(self._fit, input, config)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return await asyncio.to_thread(self.invoke, input, config)
+        return await in_thread(self.invoke, input, config)
 
     def _fit(self, input: Any) -> Any:
         if isinstance(input, PromptValue):
@@ -98,14 +104,13 @@ class ContextBudgetNode(Runnable[Any, Any]):
             given.messages,
             tools=self.tools,
             unseen=size_of(self._prompt, meter) if self._prompt else 0,
-            saved=_read(input, STATE_KEY) if is_state else None,
+            graph_state={key: _read(input, key) for key in _KEYS} if is_state else None,
         )
         fitted = attempts.fit()
         if not is_state:
             return given.restore(fitted)
-        # An empty list would make `create_react_agent` send the whole history.
-        request = _under_known_ids(fitted or given.messages, given.messages)
-        return {"llm_input_messages": request, STATE_KEY: attempts.saved}
+        known = given.messages[0].id if given.messages else None
+        return {"llm_input_messages": _under_known_id(fitted, known), **attempts.update}
 
 
 def fitted_messages(state: Any) -> list[AnyMessage]:
@@ -120,7 +125,8 @@ def fitted_messages(state: Any) -> list[AnyMessage]:
             "This node cannot see a fitted request. Put a ContextBudgetNode before it, "
             "and annotate its state parameter as BudgetState."
         )
-    history = History(Given(_read(state, "messages")).messages)
+    messages = Given(_read(state, "messages")).messages
+    history = History(messages, past_of(pointer_of(_read(state, ARCHIVE_KEY), messages)))
     if saved.settings and not (saved.plan.seen == len(history) and saved.plan.leads_to(history)):
         raise ValueError(
             "The messages changed after the request was fitted. Every edge into the model node, "
@@ -139,7 +145,6 @@ def _read(state: Any, key: str) -> Any:
     return value
 
 
-def _under_known_ids(request: list[BaseMessage], history: list[BaseMessage]) -> list[BaseMessage]:
+def _under_known_id(request: list[BaseMessage], known: str | None) -> list[BaseMessage]:
     """LangGraph streams any message with a new id to the user, so ours borrow an old one."""
-    borrowed = {"id": history[0].id} if history else {}
-    return [message if message.id else message.model_copy(update=borrowed) for message in request]
+    return [m.model_copy(update={"id": known}) if is_ours(m) else m for m in request]

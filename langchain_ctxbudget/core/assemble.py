@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +10,12 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from langchain_ctxbudget.core.call import Call
 from langchain_ctxbudget.core.fold import OPENER, Fold
-from langchain_ctxbudget.core.history import History, is_pinned, is_text
+from langchain_ctxbudget.core.history import History, is_pinned, is_text, our_id
 from langchain_ctxbudget.core.sizes import size_of
 from langchain_ctxbudget.core.state import State
 from langchain_ctxbudget.core.static import as_blocks
-from langchain_ctxbudget.core.steps import Step
 from langchain_ctxbudget.core.view import View
-from langchain_ctxbudget.providers import conform
+from langchain_ctxbudget.providers import Meter, conform
 
 PARTS = {"user": "user", "assistant": "assistant", "tool": "tool_results"}
 """The report's name for each speaker's tokens."""
@@ -39,51 +38,69 @@ class Request:
         self.parts[part] = self.parts.get(part, 0) + tokens
 
 
-def assemble(
-    view: View, call: Call, state: State, steps: Sequence[Step], facts: Mapping[int, str]
-) -> Request:
+def assemble(view: View, call: Call, state: State, facts: Mapping[int, str]) -> Request:
     """Build the request that `state` describes. `facts` go with the user messages they number."""
-    static, meter, walk = call.static, view.meter, state.plan.walk
+    history, static, meter, walk = view.history, call.static, view.meter, state.plan.walk
     fold = walk.fold
     request = Request(parts={"system": static.system_tokens, "tools": static.tool_tokens})
-    messages = request.messages
-    if static.system:
-        messages.append(static.system)
-    if fold.cut:
-        messages.append(digest_message(state.digest[0], view.history, fold))
-        request.charge("digest", size_of(messages[-1], meter))
-    elif steps and steps[0].lead.who != "user":
-        messages.append(HumanMessage(OPENER))
-        request.charge("user", size_of(messages[-1], meter))
 
-    recalled = {number: text for number, text, _ in walk.recalled}
-    stale = 0
-    for step in steps:
-        shown, lead = view.show(step, fold.squeeze_for(step)), step.lead
-        first = len(messages)
-        messages += shown.messages
+    def attach(part: str, text: str, message: BaseMessage) -> BaseMessage:
+        attached = _after(text, message)
+        request.charge(part, size_of(attached, meter) - size_of(message, meter))
+        return attached
+
+    head = [static.system] if static.system else []
+    if fold.cut:
+        head.append(digest_message(state.digest[0], history, fold))
+        request.charge("digest", size_of(head[-1], meter))
+        if fold.cut in facts:  # those of a request that the digest holds
+            head[-1] = attach("memory", facts[fold.cut], head[-1])
+    elif fold.digest:
+        head.append(HumanMessage(OPENER, id=our_id("opener")))
+        request.charge("user", size_of(head[-1], meter))
+
+    # What each message of the history turns into, where it is not itself.
+    changes: dict[int, list[BaseMessage]] = {}
+    for who, part in PARTS.items():
+        request.charge(part, walk.as_is.get(who, 0))
+    for first, last in walk.edited:
+        [step] = view.steps(first - 1, last)
+        shown = view.show(step, fold.squeeze_for(step))
+        changes |= {number: [] for number in range(first, last + 1)} | {first: shown.messages}
         request.shortened += shown.shortened
         request.repairs += shown.repairs
-        if shown.sizes:
-            request.charge(PARTS[lead.who], shown.sizes[0])
-            request.charge("tool_results", shown.tokens - shown.sizes[0])
-        for part, texts in [("recalled", recalled), ("memory", facts)]:
-            if lead.number in texts:
-                plain, messages[first] = (
-                    messages[first],
-                    _after(texts[lead.number], messages[first]),
-                )
-                request.charge(part, size_of(messages[first], meter) - size_of(plain, meter))
-        if step.last <= state.rewritten:
-            stale = len(messages)
+        request.charge(PARTS[step.lead.who], sum(shown.sizes[:1]))
+        request.charge("tool_results", sum(shown.sizes[1:]))
+    recalled = {number: text for number, text, _ in walk.recalled}
+    for part, texts in [("recalled", recalled), ("memory", facts)]:
+        for number, text in texts.items():
+            if number > fold.cut:
+                plain, *rest = changes.get(number, [history[number].message])
+                changes[number] = [attach(part, text, plain), *rest]
+
+    messages = head + [entry.message for entry in history.between(fold.cut)]
+    offset = len(head) - fold.cut - 1
+    stale = offset + state.rewritten + 1 if state.rewritten else 0
+    for number in sorted(changes, reverse=True):
+        messages[offset + number : offset + number + 1] = changes[number]
+        stale += len(changes[number]) - 1 if number <= state.rewritten else 0
 
     request.messages = conform(messages, call.model, rewritten=stale)
     if request.messages is not messages:
-        old, new = ({id(m): m for m in some} for some in (messages, request.messages))
-        added = sum(size_of(m, meter) for key, m in new.items() if key not in old)
-        removed = sum(size_of(m, meter) for key, m in old.items() if key not in new)
-        request.charge("assistant", added - removed)
+        _account_for_rules(request, messages, meter)
     return request
+
+
+def _account_for_rules(request: Request, before: list[BaseMessage], meter: Meter) -> None:
+    """Charge for what a provider's rules changed, and name the turns that they added."""
+    old, new = ({id(m): m for m in messages} for messages in (before, request.messages))
+    known = {message.id for message in before}
+    for index, message in enumerate(request.messages):
+        if id(message) not in old:
+            request.charge("assistant", size_of(message, meter))
+            if message.id not in known:
+                message.id = our_id(f"turn-{index}")
+    request.charge("assistant", -sum(size_of(m, meter) for key, m in old.items() if key not in new))
 
 
 def digest_message(text: str, history: History, fold: Fold) -> HumanMessage:
@@ -96,7 +113,7 @@ def digest_message(text: str, history: History, fold: Fold) -> HumanMessage:
         for block in as_blocks(entry.message.content)
         if not is_text(block)
     ]
-    return HumanMessage([*as_blocks(text), *media] if media else text)
+    return HumanMessage([*as_blocks(text), *media] if media else text, id=our_id("digest"))
 
 
 def _after(text: str, message: BaseMessage) -> BaseMessage:

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.core.lessons import Lesson
+from langchain_ctxbudget.core.lessons import LEAST_REAL_WINDOW, Lesson
 from langchain_ctxbudget.core.limits import MIN_ROOM
 from langchain_ctxbudget.core.plan import Plan
 from langchain_ctxbudget.core.sizes import size_or_sample
@@ -69,7 +69,7 @@ class Call:
         if room >= MIN_ROOM:
             return
         sizes = (size_or_sample(entry, self.meter, MIN_ROOM) for entry in self.history.entries)
-        least = min(sum(sizes), MIN_ROOM)
+        least = MIN_ROOM if self.history.past.count else min(sum(sizes), MIN_ROOM)
         if least > room:
             tools = {f"tool {name}": tokens for name, tokens in self.static.by_tool().items()}
             parts = {
@@ -96,6 +96,8 @@ class Call:
 
     def _lesson(self) -> Lesson:
         lesson = self.last.lessons.get(self.target, Lesson())
+        if lesson.ceiling < LEAST_REAL_WINDOW / 2 and len(self.history) != self.last.plan.seen:
+            lesson = replace(lesson, ceiling=0)  # no window is so small: it was a passing fault
         if not self.usage:
             return lesson
         taught = lesson.after_usage(self.last.counted, self.usage.input, exact=self.meter.exact)

@@ -11,7 +11,9 @@ from langchain_ctxbudget.core.succession import prefix_break
 from langchain_ctxbudget.report import Report
 
 
-def explain(call: Call, request: Request, state: State, notes: list[str]) -> Report:
+def explain(
+    call: Call, request: Request, state: State, notes: list[str], summary_tokens: int
+) -> Report:
     """The report of the fit that led from `call.last` to `state`."""
     static, fold = call.static, state.plan.walk.fold
     before = {"system": static.system_tokens, "tools": static.tool_tokens}
@@ -26,6 +28,7 @@ def explain(call: Call, request: Request, state: State, notes: list[str]) -> Rep
         shortened=tuple(request.shortened),
         values_kept=kept,
         values_dropped=dropped,
+        summary_tokens=summary_tokens,
         new_fold=bool(fold.cut) and not (call.follows and fold == call.last.plan.walk.fold),
         prefix_break=prefix_break(call, state),
         cached=call.usage.cached / call.usage.input if call.usage else None,
@@ -46,6 +49,8 @@ def _notes(call: Call, request: Request, state: State) -> Iterator[str]:
         yield f"Repaired {request.repairs} blank or unpaired messages, in the request only."
     if call.lesson.limit:
         yield f"The server takes no more than {call.lesson.limit:,} tokens."
+    if call.lesson.ceiling:
+        yield f"After a refusal, requests are kept under {call.lesson.ceiling:,} tokens."
     if not fold.at:
         return
     yielded = [

@@ -39,6 +39,14 @@ class Fold(NamedTuple):
         return self.squeeze if step.last == self.at else 0
 
 
+def first_fold(view: View) -> Fold:
+    """Where a plan starts: only the archive is folded, and a user's turn must come first."""
+    history = view.history
+    if archived := history.past.count:
+        return _folded_whole(view, Step((), history.request_at(archived)), archived)
+    return Fold(digest=OPENER_TOKENS if len(history) and history[1].who != "user" else 0)
+
+
 def fold_steps(view: View, steps: Sequence[Step], *, spare: int = 0, keep: int = 0) -> Fold:
     """Fold the oldest of `steps`, which are those in the request.
 
@@ -68,6 +76,11 @@ def fold_steps(view: View, steps: Sequence[Step], *, spare: int = 0, keep: int =
     return _squeezed(view, newest)
 
 
+def whole_cost(tokens: int) -> int:
+    """What a message of `tokens` takes in a digest word for word, labelled and quoted."""
+    return int(tokens * 1.03) + 12
+
+
 def steps_in_turns(steps: Sequence[Step], turns: int) -> int:
     """How many of the newest steps make up the last `turns` user turns. 0 if there are fewer."""
     for count, step in enumerate(reversed(steps), 1):
@@ -86,18 +99,22 @@ def _squeezed(view: View, step: Step) -> Fold:
         squeeze = limits.room - tokens
         if squeeze > 0 and view.show(step, squeeze).tokens <= squeeze:
             return Fold(cut, step.last, tokens, whole, squeeze)
-    whole, least = _word_for_word(view, step, step.last, 0)
-    digest = max(least, min(limits.digest_beside(least), limits.trigger))
-    return Fold(step.last, step.last, digest, whole)
+    return _folded_whole(view, step, step.last)
+
+
+def _folded_whole(view: View, newest: Step, cut: int) -> Fold:
+    whole, least = _word_for_word(view, newest, cut, 0)
+    digest = max(least, min(view.limits.digest_beside(least), view.limits.trigger))
+    return Fold(cut, cut, digest, whole)
 
 
 def _word_for_word(view: View, newest: Step, cut: int, tail: int) -> tuple[tuple[int, ...], int]:
     """The folded messages that must stay whole, and the least tokens for a digest with them."""
     history, limits = view.history, view.limits
     if cut == 0:
-        return (), 0 if history[1].who == "user" else OPENER_TOKENS
+        return (), first_fold(view).digest
     # The newest step keeps some room however much is pinned, and all it needs if it is the user's.
-    is_request = newest.lead.who == "user"
+    is_request = tail and newest.lead.who == "user"
     if not (is_request and tail + FRAME <= limits.room):
         tail = min(tail, limits.room // (2 if is_request else 6))
     whole: list[int] = []
@@ -107,7 +124,7 @@ def _word_for_word(view: View, newest: Step, cut: int, tail: int) -> tuple[tuple
         nonlocal tokens
         if entry is None or entry.number > cut or entry.number in whole:
             return True
-        cost = int(view.size(entry) * 1.03) + 12  # its label, and quoting
+        cost = whole_cost(view.size(entry))
         if fits := cost <= most and tokens + cost + tail <= limits.room:
             whole.append(entry.number)
             tokens += cost

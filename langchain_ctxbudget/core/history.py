@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import marshal
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, compress, count, repeat
+from operator import eq, itemgetter, mul, ne, not_
 from typing import Any, TypeVar, cast
 
 from langchain_core.messages import BaseMessage
 from xxhash import xxh3_64_intdigest
 
 from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.core.past import NO_PAST, Past
 
 PIN = "ctxbudget_pin"
+_OURS = "ctxbudget-"
 
 _SPEAKERS = {
     **dict.fromkeys(["human", "HumanMessageChunk", "user"], "user"),
     **dict.fromkeys(["ai", "AIMessageChunk", "assistant"], "assistant"),
     **dict.fromkeys(["tool", "ToolMessageChunk", "function", "FunctionMessageChunk"], "tool"),
     **dict.fromkeys(["system", "SystemMessageChunk", "developer"], "system"),
+}
+
+_READ = ("type", "name", "content", "additional_kwargs")
+_READERS: dict[str, Callable[[dict[str, Any]], Any]] = {
+    "human": itemgetter(*_READ),
+    "ai": itemgetter(*_READ, "tool_calls", "invalid_tool_calls"),
+    "tool": itemgetter(*_READ, "tool_call_id", "status"),
 }
 
 M = TypeVar("M", bound=BaseMessage | dict[str, Any])
@@ -44,6 +56,15 @@ def is_pinned(entry: Entry) -> bool:
     return PIN in entry.message.additional_kwargs
 
 
+def our_id(name: object) -> str:
+    """An id for a message that the budget writes, the same each time."""
+    return f"{_OURS}{name}"
+
+
+def is_ours(message: BaseMessage) -> bool:
+    return (message.id or "").startswith(_OURS)
+
+
 def fingerprint(text: str) -> int:
     """A hash that is the same in every process."""
     return xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"))
@@ -51,60 +72,77 @@ def fingerprint(text: str) -> int:
 
 def key_of(message: BaseMessage) -> int:
     """A hash of all that a model reads in `message`. Its id plays no part."""
-    said = vars(message)
-    return fingerprint(
-        f"{said['type']}\0{said['name']}\0{said.get('tool_call_id')}\0{said.get('status')}\0"
-        f"{said.get('tool_calls') or ''}{said.get('invalid_tool_calls') or ''}\0"
-        f"{said['additional_kwargs'] or ''}\0{said.get('role')}\0{said['content']}"
-    )
+    said = (_READERS.get(message.type) or _read_any)(vars(message))
+    try:
+        return xxh3_64_intdigest(marshal.dumps(said, 2))  # format 2 is the same for equal values
+    except ValueError:  # an object of some other class
+        try:
+            return fingerprint(repr(said))
+        except RecursionError:
+            raise ValueError(
+                "A message's content or arguments are nested too deeply to send"
+            ) from None
 
 
 class History:
-    """A conversation. Positions are message numbers: 0 is before the first message."""
+    """A conversation. Positions are message numbers: 0 is before the first message.
 
-    def __init__(self, messages: Sequence[BaseMessage]) -> None:
-        self.system: list[BaseMessage] = []
-        self.entries: list[Entry] = []
-        for message in messages:
-            who = _SPEAKERS.get(message.type) or _speaker_by_role(message)
-            if who == "system":
-                self.system.append(message)
-            else:
-                self.entries.append(Entry(len(self.entries) + 1, who, message, key_of(message)))
+    Attributes:
+        system: The instructions, wherever they stood.
+        entries: The other messages that were given.
+        past: What is known of archived messages, which come before them.
+    """
+
+    def __init__(self, messages: Sequence[BaseMessage], past: Past = NO_PAST) -> None:
+        # This runs over the whole history on every call, so it keeps to loops that run in C.
+        speakers = [_SPEAKERS.get(m.type) or _speaker_by_role(m) for m in messages]
+        spoken = list(map(ne, speakers, repeat("system")))
+        self.system = list(compress(messages, map(not_, spoken)))
+        messages, speakers = list(compress(messages, spoken)), list(compress(speakers, spoken))
+        keys, first = list(map(key_of, messages)), past.count + 1
+        rows = zip(count(first), speakers, messages, keys)
+        self.entries: list[Entry] = list(map(tuple.__new__, repeat(Entry), rows))
+        self.past = past
+        self._sums = list(accumulate(map(mul, keys, count(2 * first + 1, 2)), initial=past.mark))
+        self._asked = [entry for entry in past.kept if entry.who == "user"]
+        self._asked += compress(self.entries, map(eq, speakers, repeat("user")))
 
     def __len__(self) -> int:
-        return len(self.entries)
+        return self.past.count + len(self.entries)
 
     def __getitem__(self, number: int) -> Entry:
-        return self.entries[number - 1]
+        [entry] = self.between(number - 1, number)
+        return entry
 
     def between(self, after: int, last: int | None = None) -> list[Entry]:
-        """The entries numbered above `after`, up to and including `last`."""
-        return self.entries[after:last]
+        """The entries above `after`, up to and including `last`. Of the past, only those kept."""
+        last, archived = len(self) if last is None else last, self.past.count
+        given = self.entries[max(after - archived, 0) : max(last - archived, 0)]
+        if after >= archived:
+            return given
+        return [entry for entry in self.past.kept if after < entry.number <= last] + given
+
+    def recallable(self, last: int, *, everything: bool) -> list[Entry]:
+        """The entries up to `last`, with all or the newest part of the archive fetched."""
+        return [*self.past.read(everything), *self.between(self.past.count, last)]
 
     def mark(self, last: int) -> int:
         """A hash of the conversation up to `last`. Any edit, removal or move changes it."""
-        return self._sums[last] % 2**64
+        return self._sums[last - self.past.count] % 2**64 if last >= self.past.count else 0
 
     def request_at(self, last: int) -> Entry | None:
         """The latest user message up to `last`."""
-        for number in range(last, 0, -1):
-            if (entry := self[number]).who == "user" and not is_blank(entry.message):
-                return entry
-        return None
+        earlier = reversed(range(bisect_right(self._asked, last, key=itemgetter(0))))
+        return next((self._asked[i] for i in earlier if not is_blank(self._asked[i].message)), None)
 
-    @cached_property
+    @property
     def task(self) -> Entry | None:
         """The first user message."""
-        return next((entry for entry in self.entries if entry.who == "user"), None)
+        return self._asked[0] if self._asked else None
 
     @cached_property
     def pins(self) -> list[Entry]:
-        return list(filter(is_pinned, self.entries))
-
-    @cached_property
-    def _sums(self) -> list[int]:
-        return [0, *accumulate(entry.key * (2 * entry.number + 1) for entry in self.entries)]
+        return [entry for entry in self.between(0) if PIN in entry.message.additional_kwargs]
 
 
 def is_text(block: str | dict[str, Any]) -> bool:
@@ -119,6 +157,10 @@ def is_blank(message: BaseMessage) -> bool:
         is_text(block) and not (block if isinstance(block, str) else block.get("text", "")).strip()
         for block in message.content
     )
+
+
+def _read_any(fields: dict[str, Any]) -> list[Any]:
+    return [fields.get(name) for name in (*_READ, "role", "tool_calls", "tool_call_id")]
 
 
 def _speaker_by_role(message: BaseMessage) -> str:

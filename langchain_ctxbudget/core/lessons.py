@@ -9,7 +9,7 @@ from langchain_ctxbudget.providers import Overflow
 _PRIOR = 500  # a short request says little about the ratio, so it counts beside this many tokens
 _SLACK = 0.02  # left free even where usage has confirmed the count
 _SHRINK = 0.6
-_LEAST_REAL_WINDOW = 1000
+LEAST_REAL_WINDOW = 1000
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Lesson:
             first_counted, first_reported, calls = counted, reported, 0
         is_far_too_low = reported < counted / 2
         has_stalled = calls >= 2 and (counted > 1.35 * first_counted or is_far_too_low)
-        if has_stalled and reported >= _LEAST_REAL_WINDOW and reported < 0.8 * counted:
+        if has_stalled and reported >= LEAST_REAL_WINDOW and reported < 0.8 * counted:
             # Requests grow and the reports do not: the server is cutting the prompt.
             return Lesson(limit=min(reported, first_reported))
 
@@ -65,7 +65,8 @@ class Lesson:
         if exact and reported <= counted:
             return replace(lesson, counted=0, reported=0)
         # The largest request says most about a full window, unless a smaller one proves it low.
-        is_telling = counted >= 0.8 * self.counted or reported > 1.03 * self.correct(counted)
+        is_low = reported > 1.03 * max(counted, self.correct(counted))
+        is_telling = counted >= 0.8 * self.counted or is_low
         if is_telling and not is_far_too_low:
             return replace(lesson, counted=counted, reported=reported)
         return lesson

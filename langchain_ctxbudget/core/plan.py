@@ -8,12 +8,12 @@ early if they need the room. So a long history is never searched for each of its
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from langchain_ctxbudget.core.fold import OPENER_TOKENS, Fold, fold_steps, steps_in_turns
+from langchain_ctxbudget.core.fold import Fold, first_fold, fold_steps, steps_in_turns
 from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.core.steps import Step, split
+from langchain_ctxbudget.core.steps import Step
 from langchain_ctxbudget.core.view import View
 
 Recall = Callable[[Step, Fold, int], str]
@@ -22,23 +22,49 @@ Recall = Callable[[Step, Fold, int], str]
 JOINT = 4
 """Tokens allowed for joining a passage to its message."""
 
-_LEAST_RECALL = 40
+_WORTH_A_FOLD = 0.7  # fold early if less than this much of the passages would fit
 
 
 @dataclass
 class Walk:
-    """Where a walk stands.
+    """Where a walk stands. It keeps totals, so that a call works only on its new steps.
 
     Attributes:
         used: Tokens of the digest and of the steps after the fold.
+        as_is: By speaker, the tokens of those steps that are shown as they are.
+        edited: The first and last message of each step that is shortened or repaired.
         recalled: For a user message's number, its passages and their tokens.
         released: The newest message when passages last had to give way.
     """
 
     fold: Fold = field(default_factory=Fold)
     used: int = 0
-    recalled: list[tuple[int, str, int]] = field(default_factory=list)
+    as_is: dict[str, int] = field(default_factory=dict)
+    edited: tuple[tuple[int, int], ...] = ()
+    recalled: tuple[tuple[int, str, int], ...] = ()
     released: int = 0
+
+    @classmethod
+    def after(cls, fold: Fold, view: View) -> Walk:
+        """The walk just after `fold`."""
+        walk = cls(fold, fold.digest)
+        for step in view.steps(fold.cut, fold.at):
+            walk.take(step, view)
+        return walk
+
+    def take(self, step: Step, view: View) -> None:
+        shown = view.show(step, self.fold.squeeze_for(step))
+        self.used += shown.tokens
+        if shown.is_edited:
+            self.edited += ((step.lead.number, step.last),)
+        else:
+            for entry, tokens in zip(step.entries, shown.sizes, strict=True):
+                self.as_is[entry.who] = self.as_is.get(entry.who, 0) + tokens
+
+    def copy(self) -> Walk:
+        return Walk(
+            self.fold, self.used, dict(self.as_is), self.edited, self.recalled, self.released
+        )
 
 
 @dataclass
@@ -54,88 +80,70 @@ class Plan:
     def leads_to(self, history: History) -> bool:
         """Whether `history` only adds whole steps to what this plan has seen."""
         return (
-            self.seen <= len(history)
+            history.past.count <= min(self.grid.fold.cut, self.walk.fold.cut)
+            and self.seen <= len(history)
             and self.mark == f"{history.mark(self.seen):x}"
             and (self.seen in (0, len(history)) or history[self.seen + 1].who != "tool")
         )
 
 
-def extend(plan: Plan, view: View, recall: Recall) -> tuple[Plan, list[Step]]:
-    """The plan for the whole history, and the steps that stay in the request."""
+def extend(plan: Plan, view: View, recall: Recall) -> Plan:
+    """`plan`, carried on to the end of the history."""
     history = view.history
-    start = min(plan.grid.fold.cut, plan.walk.fold.cut)
-    steps = split(history.between(start), history.request_at(start))
-
+    if not plan.seen:
+        start = Walk.after(first_fold(view), view)
+        plan = Plan(history.past.count, "", dict(history.past.totals), start, start)
     totals = dict(plan.totals)
     for entry in history.between(plan.seen):
         totals[entry.who] = totals.get(entry.who, 0) + view.size(entry)
 
-    grid = _walk(plan.grid, view, steps, plan.seen, None)
+    steps, grid = view.steps(plan.seen), plan.grid.copy()
+    for step in steps:
+        grid = _advance(grid, step, view)
+
     if grid.fold == plan.grid.fold:
-        walk = _walk(plan.walk, view, steps, plan.seen, recall)
+        walk = plan.walk.copy()
     else:
-        walk = _walk(Walk(grid.fold), view, steps, grid.fold.at - 1, recall)
-    plan = Plan(len(history), f"{history.mark(len(history)):x}", totals, grid, walk)
-    return plan, _after(walk.fold, steps)
+        walk, steps = Walk.after(grid.fold, view), view.steps(grid.fold.at)
+        for step in view.steps(grid.fold.cut, grid.fold.at)[-1:]:
+            walk = _with_passages(walk, step, view, recall)
+    for step in steps:
+        walk = _with_passages(_advance(walk, step, view), step, view, recall)
+    return Plan(len(history), f"{history.mark(len(history)):x}", totals, grid, walk)
 
 
-def _walk(walk: Walk, view: View, steps: list[Step], seen: int, recall: Recall | None) -> Walk:
-    """Take the steps after `seen` one at a time, folding whenever the request is full."""
-    walk = replace(walk, recalled=list(walk.recalled))
-    limits, max_turns = view.limits, view.settings.max_turns
-    steps = _after(walk.fold, steps)
-    shown = [step for step in steps if step.last <= seen]
-
-    def settle(fold: Fold) -> None:
-        shown[:] = _after(fold, shown)
-        sizes = (view.show(step, fold.squeeze_for(step)).tokens for step in shown)
-        walk.fold, walk.used, walk.recalled = fold, fold.digest + sum(sizes), []
-
-    if not steps:
-        settle(walk.fold)
-    for step in steps[len(shown) :]:
-        shown.append(step)
-        is_user = step.lead.who == "user"
-        if step.last == walk.fold.at or not walk.used:  # the walk starts here
-            opener = OPENER_TOKENS if step.lead.number == 1 and not is_user else 0
-            settle(walk.fold if walk.fold.at else Fold(digest=opener or walk.fold.digest))
-        else:
-            walk.used += view.show(step).tokens
-
-        if step.last != walk.fold.at:
-            if walk.used > limits.trigger:
-                settle(fold_steps(view, shown))
-            if (
-                max_turns
-                and is_user
-                and 0 < (keep := steps_in_turns(shown, max_turns)) < len(shown)
-            ):
-                settle(fold_steps(view, shown, keep=keep))
-
-        if recall and is_user and walk.fold.cut and shown and limits.recalled:
-            text = recall(step, walk.fold, limits.recalled)
-            tokens = view.meter.text(text) + JOINT if text else 0
-            if tokens > limits.trigger - walk.used:
-                if tokens * 0.7 > limits.trigger - walk.used and step.last != walk.fold.at:
-                    settle(fold_steps(view, shown, spare=tokens))
-                free = min(limits.trigger - walk.used - JOINT, limits.recalled)
-                text = recall(step, walk.fold, free) if free >= _LEAST_RECALL else ""
-                tokens = view.meter.text(text) + JOINT
-            if text:
-                walk.recalled.append((step.lead.number, text, tokens))
-        if walk.recalled:
-            _release(walk, step, limits.trigger)
+def _advance(walk: Walk, step: Step, view: View) -> Walk:
+    """Take one more step, and fold if the request is then too full."""
+    walk.take(step, view)
+    if walk.used > view.limits.trigger:
+        walk = Walk.after(fold_steps(view, view.steps(walk.fold.cut, step.last)), view)
+    if view.settings.max_turns and step.lead.who == "user":
+        shown = view.steps(walk.fold.cut, step.last)
+        if 0 < (keep := steps_in_turns(shown, view.settings.max_turns)) < len(shown):
+            walk = Walk.after(fold_steps(view, shown, keep=keep), view)
     return walk
 
 
-def _release(walk: Walk, step: Step, trigger: int) -> None:
-    """Passages give way before anything folds: all the older ones at once, then the newest."""
-    for kept in (walk.recalled, walk.recalled[-1:], []):
-        if walk.used + sum(tokens for *_, tokens in kept) <= trigger or not kept:
+def _with_passages(walk: Walk, step: Step, view: View, recall: Recall) -> Walk:
+    """Recall passages for a user's step. Older ones give way before anything folds."""
+    limits, number = view.limits, step.lead.number
+    wants = step.lead is step.request and 0 < walk.fold.cut < number and limits.recalled
+    if wants and (text := recall(step, walk.fold, limits.recalled)):
+        tokens, free = view.meter.text(text) + JOINT, limits.trigger - walk.used
+        if tokens > free:
+            if tokens * _WORTH_A_FOLD > free and step.last != walk.fold.at:
+                shown = view.steps(walk.fold.cut, step.last)
+                walk = Walk.after(fold_steps(view, shown, spare=tokens), view)
+            free = min(limits.trigger - walk.used - JOINT, limits.recalled)
+            text = recall(step, walk.fold, free) if free > 0 and walk.fold.cut < number else ""
+        if text:
+            walk.recalled += ((number, text, view.meter.text(text) + JOINT),)
+
+    # All the older passages go at once, so that the prefix breaks once.
+    current = tuple(row for row in walk.recalled if step.request and row[0] == step.request.number)
+    for kept in (walk.recalled, current, ()):
+        if not kept or walk.used + sum(tokens for *_, tokens in kept) <= limits.trigger:
             if len(kept) < len(walk.recalled):
                 walk.recalled, walk.released = kept, step.last
-            return
-
-
-def _after(fold: Fold, steps: Sequence[Step]) -> list[Step]:
-    return [step for step in steps if step.last > fold.cut]
+            break
+    return walk

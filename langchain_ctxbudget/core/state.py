@@ -70,4 +70,5 @@ class State:
 
 def _load_walk(data: dict[str, Any]) -> Walk:
     fold = Fold(*data["fold"])
-    return Walk(**{**data, "fold": fold._replace(whole=tuple(fold.whole))})
+    rows: dict[str, Any] = {name: tuple(map(tuple, data[name])) for name in ("edited", "recalled")}
+    return Walk(**{**data, **rows, "fold": fold._replace(whole=tuple(fold.whole))})

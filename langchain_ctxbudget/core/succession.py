@@ -10,9 +10,6 @@ from langchain_ctxbudget.core.history import fingerprint
 from langchain_ctxbudget.core.plan import Plan
 from langchain_ctxbudget.core.state import State
 
-_FOLDED = "old messages were folded"
-_RELEASED = "recalled passages gave way"
-
 
 def successor(
     call: Call,
@@ -38,9 +35,8 @@ def successor(
         tiers=tiers,
     )
     if call.follows:
-        # Any break other than a fold or a release happens just now.
-        is_planned = prefix_break(call, state) in (None, _FOLDED, _RELEASED)
-        state.rewritten = max(state.rewritten, last.rewritten) if is_planned else plan.seen
+        broke = prefix_break(call, state)
+        state.rewritten = plan.seen if broke else max(state.rewritten, last.rewritten)
     return state
 
 
@@ -54,8 +50,8 @@ def prefix_break(call: Call, state: State) -> str | None:
         "earlier messages were edited or removed": not call.follows,
         "the settings changed": last.settings != state.settings and last.cuts,
         "the room for messages changed": last.room != state.room and last.cuts,
-        _FOLDED: old.fold != new.fold and new.fold.cut,
-        _RELEASED: old.released != new.released,
+        "old messages were folded": old.fold != new.fold and new.fold.cut,
+        "recalled passages gave way": old.released != new.released,
         "long-term facts changed": any(state.facts.get(n) != f for n, f in last.facts.items()),
     }
     return next((cause for cause, holds in causes.items() if holds and last.plan.seen), None)

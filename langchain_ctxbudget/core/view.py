@@ -5,19 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import is_not
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.core.entries import Entry, scalars
-from langchain_ctxbudget.core.history import History, is_blank, is_pinned, is_text
+from langchain_ctxbudget.core.history import History, is_blank, is_pinned, is_text, our_id
 from langchain_ctxbudget.core.limits import Limits
+from langchain_ctxbudget.core.past import UnreadableError
 from langchain_ctxbudget.core.sizes import size_of, size_or_sample
-from langchain_ctxbudget.core.steps import Answer, Step, pair
+from langchain_ctxbudget.core.steps import Answer, Step, pair, split
 from langchain_ctxbudget.providers import Meter
 from langchain_ctxbudget.quoting import defuse
-from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
+from langchain_ctxbudget.recall.tool import PLACEHOLDER, RECALL_TOOL, answer
 from langchain_ctxbudget.settings import Settings
 from langchain_ctxbudget.slim import shorten, slim
 
@@ -39,6 +41,7 @@ class Shown:
     shortened: list[str] = field(default_factory=list)
     repairs: int = 0
     tokens: int = 0
+    is_edited: bool = False
 
     def add(self, message: BaseMessage, tokens: int) -> None:
         self.messages.append(message)
@@ -52,6 +55,10 @@ class View:
     def __init__(self, history: History, meter: Meter, limits: Limits, settings: Settings) -> None:
         self.history, self.meter, self.limits, self.settings = history, meter, limits, settings
         self._shown: dict[tuple[int, int], Shown] = {}
+
+    def steps(self, after: int, last: int | None = None) -> list[Step]:
+        """The steps numbered above `after`, up to and including `last`."""
+        return split(self.history.between(after, last), self.history.request_at(after))
 
     def size(self, entry: Entry) -> int:
         """The tokens of `entry` as it stands in the history."""
@@ -92,6 +99,10 @@ class View:
             self._show_results(shown, step, answers, left - shown.tokens if squeeze else None)
         if note:
             self._repair(shown, note)
+        given = [entry.message for entry in step.entries]
+        shown.is_edited = len(given) != len(shown.messages) or any(
+            map(is_not, given, shown.messages)
+        )
         return shown
 
     def _show_results(
@@ -107,8 +118,8 @@ class View:
             if result is None:
                 self._repair(shown, _no_result(call))
                 continue
-            if call["name"] == RECALL_TOOL:
-                asked = self.history.mark(step.last)
+            if _is_recall(call, result):
+                asked = (self.history.mark(step.last), self.history.past.name)
                 self._cut(shown, result, limit, self._page(step, call), asked, shortens=False)
             elif self.size(result) > limit:
                 own = self.settings.tool_limits.get(call["name"])
@@ -125,7 +136,7 @@ class View:
         call, result = answer
         if result is None:
             return size_of(_no_result(call), self.meter)
-        if call["name"] == RECALL_TOOL:
+        if _is_recall(call, result):
             return max(self.limits.tool_results, self.limits.short_result)
         own = self.settings.tool_limits.get(call["name"])
         if isinstance(own, int) and not is_pinned(result):
@@ -183,9 +194,15 @@ class View:
     def _page(self, step: Step, call: dict[str, Any]) -> Cutter:
         """The recall tool returns a placeholder. Its answer is read here, from this history."""
         arguments = call["args"] if isinstance(call["args"], dict) else {}
-        return lambda limit: answer(
-            arguments, self.history.between(0, step.lead.number - 1), limit, self.meter.text
-        )
+
+        def page(limit: int) -> str:
+            try:
+                earlier = self.history.recallable(step.lead.number - 1, everything=True)
+            except UnreadableError as error:
+                return shorten(f"{error} Try again later.", limit, self.meter.text, handle="")
+            return answer(arguments, earlier, limit, self.meter.text)
+
+        return page
 
     def _slimmer(self, step: Step, call: dict[str, Any], result: Entry) -> Cutter:
         settings, count, handle = self.settings, self.meter.text, result.handle
@@ -218,7 +235,8 @@ class View:
                 f"[{entry.handle} is a tool result without its call, not the user's words: "
                 f"{json.dumps(defuse(self._plain(entry)(limit)), ensure_ascii=False)}]"
                 for entry in strays
-            )
+            ),
+            id=our_id(strays[0].handle),
         )
 
     def _repair(self, shown: Shown, message: BaseMessage) -> None:
@@ -229,8 +247,15 @@ class View:
         return 0 if isinstance(entry.message.content, str) else self.meter.media(entry.message)
 
 
+def _is_recall(call: dict[str, Any], result: Entry) -> bool:
+    """Whether the recall tool wrote this result, and no budget has answered it yet."""
+    return bool(call["name"] == RECALL_TOOL and result.text == PLACEHOLDER)
+
+
 def _no_result(call: dict[str, Any]) -> ToolMessage:
-    return ToolMessage(NO_RESULT, tool_call_id=call["id"], name=call["name"], status="error")
+    return ToolMessage(
+        NO_RESULT, tool_call_id=call["id"], name=call["name"], status="error", id=our_id(call["id"])
+    )
 
 
 def _level(sizes: list[int], total: int) -> int:

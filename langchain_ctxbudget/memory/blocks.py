@@ -27,13 +27,11 @@ class Blocks:
         limit: int,
         count: Callable[[str], int],
         notes: list[str],
-        *,
-        carry: bool,
     ) -> None:
         self._thread, self._start, self._notes = thread, start, notes
         self._turns = turns
         self._visible = [turn for turn in turns if turn.number >= start]
-        if carry and not self._visible:
+        if not self._visible:
             self._visible = turns[-1:]  # the digest shows this request, and can show its facts
         first = self._visible[0].number if self._visible else start
         self._limit, self._count = limit, count

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextvars import copy_context
 from typing import TypeVar
 
 from langchain_ctxbudget.memory.fact import IncompatibleStoreError
+from langchain_ctxbudget.threads import Deadline
 
 T = TypeVar("T")
 
@@ -36,18 +34,8 @@ class Guard:
         began = time.monotonic()
         if began < self._resting_until:
             raise UnavailableError(f"{self._name} failed a moment ago and was not tried")
-        outcome: Future[T] = Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(work())
-            except Exception as error:
-                outcome.set_exception(error)
-
-        # A daemon, unlike an executor's thread, lets the process exit while a call hangs.
-        threading.Thread(target=copy_context().run, args=[attempt], daemon=True).start()
         try:
-            return outcome.result(self._timeout)
+            return Deadline(self._timeout).run(work)
         except Exception as error:
             now = time.monotonic()
             if now - began > self._patience:

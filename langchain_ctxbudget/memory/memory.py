@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import builtins
 import os
 from collections.abc import Callable, Coroutine, Sequence
@@ -16,6 +15,7 @@ from langchain_ctxbudget.memory.fact import Fact, owner_of, render
 from langchain_ctxbudget.memory.guard import Guard
 from langchain_ctxbudget.memory.shelf import Shelf
 from langchain_ctxbudget.memory.tools import memory_tools
+from langchain_ctxbudget.threads import in_thread
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 def _in_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     async def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, *args, **kwargs)
+        return await in_thread(method, *args, **kwargs)
 
     run.__doc__ = f"`{method.__name__}`, without blocking the event loop."
     return run

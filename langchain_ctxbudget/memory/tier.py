@@ -22,7 +22,7 @@ class Consulted(NamedTuple):
         blocks: A `<memory>` block for each user message that has one, by message number.
         saved: JSON to give back on the thread's next call.
         notes: Lines for the report. They hold no text of messages or facts.
-        carried: With `carry`, the block of a request that was folded while the agent still
+        carried: The block of a request that was folded while the agent still
             worked on it. It goes with the digest, and stays until the next fold.
     """
 
@@ -41,7 +41,6 @@ def consult(
     start: int,
     limit: int,
     count: Callable[[str], int],
-    carry: bool = False,
 ) -> Consulted:
     """Learn from the thread if that is due, and choose the facts that its request shows.
 
@@ -53,7 +52,6 @@ def consult(
         start: The number of the first message that is still in the request.
         limit: The tokens that all blocks may take together.
         count: Counts a text's tokens.
-        carry: Whether the caller shows `carried`.
     """
     owner = owner_of(user)
     turns = [entry for entry in entries if entry.who == "user"]
@@ -62,7 +60,7 @@ def consult(
     thread = restore(saved or find_copy(memory.threads, owner, turns, entries[-1]), owner, turns)
 
     notes = learn(memory, thread, turns, entries, start) if memory.extractor else []
-    blocks = Blocks(thread, turns, start, limit, count, notes, carry=carry)
+    blocks = Blocks(thread, turns, start, limit, count, notes)
     try:
         blocks.refresh(memory)
     except UnavailableError as error:

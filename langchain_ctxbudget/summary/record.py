@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_core.runnables import ensure_config
 
+from langchain_ctxbudget.archive import namespace_of
 from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.summary.deadline import Deadline
 from langchain_ctxbudget.summary.lines import Line
 from langchain_ctxbudget.summary.summarizer import Summarizer
+from langchain_ctxbudget.threads import Deadline
 
 if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
 
 VERSION = 1
-NAMESPACE = ("ctxbudget", "summaries")
 _STORE_SECONDS = 3
 
 # The model is kept beside its record, so that its `id` cannot pass to another.
@@ -98,10 +98,9 @@ class Records:
 
     def _address(self) -> tuple[tuple[str, ...], str]:
         """One item a conversation. Subagents share a thread, but not its first message."""
-        thread = str(ensure_config()["configurable"].get("thread_id") or "-")
+        thread = ensure_config()["configurable"].get("thread_id")
         first = self._history.between(0)[0]
-        label = thread.replace("%", "%25").replace(".", "%2E")  # stores refuse periods
-        return (*NAMESPACE, label), f"{self._summarizer.signature}-{first.key:x}"
+        return (*namespace_of(thread), "summaries"), f"{self._summarizer.signature}-{first.key:x}"
 
 
 def _graph_store() -> BaseStore | None:

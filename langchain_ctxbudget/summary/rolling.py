@@ -14,11 +14,11 @@ from langchain_ctxbudget.core.call import Call
 from langchain_ctxbudget.events import logger
 from langchain_ctxbudget.providers import meter_for, read_overflow
 from langchain_ctxbudget.summary.check import Source
-from langchain_ctxbudget.summary.deadline import Deadline
 from langchain_ctxbudget.summary.lines import Line, parse, within, write
 from langchain_ctxbudget.summary.pages import Pages, Piece
 from langchain_ctxbudget.summary.record import Record, Records
 from langchain_ctxbudget.summary.summarizer import Answer, Summarizer
+from langchain_ctxbudget.threads import Deadline
 
 _LEAST_SUMMARY = 20
 _LEAST_PAGE = 50

@@ -75,8 +75,9 @@ async def test_requests_fit_and_each_message_is_stored_once(build, stored):
     assert REFUND in model.last_text
 
 
-@chains
-@pytest.mark.parametrize("shares_the_object", [False, True])
+@pytest.mark.parametrize(
+    ("build", "shares_the_object"), [(with_key, False), (with_key, True), (without_key, False)]
+)
 def test_a_second_writer_during_a_call_loses_and_repeats_nothing(build, shares_the_object, stored):
     stored.add_messages(chat(20))
     shared = BudgetedChatMessageHistory(exact_budget(1000), stored)

@@ -194,15 +194,11 @@ def test_mistaken_arguments_are_explained():
         ContextBudgetMiddleware(exact_budget(), window=32_000)
 
 
-class InPlaceOfTheSummarizer(ContextBudgetMiddleware):
-    name = "SummarizationMiddleware"  # a deep agent replaces its own middleware by name
-
-
 def test_it_replaces_the_summarizer_of_a_deep_agent_and_of_its_subagent(thread):
     task = calls("task", description="Read manual MX-42.", subagent_type="general-purpose")
     script = [task, *reading(25), "It is read."]
     model = ScriptedModel(script=script, limit=6000, profile={"max_input_tokens": 6000})
-    middleware = [InPlaceOfTheSummarizer(counter=count)]
+    middleware = [ContextBudgetMiddleware(name="SummarizationMiddleware", counter=count)]
     agent = create_deep_agent(
         model, [read_page], middleware=middleware, checkpointer=InMemorySaver()
     )

@@ -29,7 +29,7 @@ class Chat:
         self.entries.append(Entry(len(self.entries) + 1, who, message, key))
 
     def call(self):
-        options = {"start": self.start, "limit": self.limit, "count": len, "carry": True}
+        options = {"start": self.start, "limit": self.limit, "count": len}
         result = consult(self.memory, self.user, self.entries, self.saved, **options)
         self.saved = json.loads(json.dumps(result.saved)) if self.stateful else None
         self.notes = " ".join(result.notes)

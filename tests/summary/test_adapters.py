@@ -20,8 +20,6 @@ from langchain_ctxbudget import (
     ContextBudgetNode,
     Summarizer,
 )
-from langchain_ctxbudget.adapters import history as histories
-from langchain_ctxbudget.adapters.calls import Caller
 from tests.summary.doubles import TRUE, Scripted, budget_with, chat, fail, summary_in
 
 THREAD = {"configurable": {"thread_id": "ann@example.com"}}
@@ -63,7 +61,6 @@ every_adapter = pytest.mark.parametrize("adapter", [middleware, node, wrap, hist
 
 def start(adapter, **options):
     """A graph as a new process would build it, with its summariser and its model."""
-    histories._CALLER = Caller()  # history objects share their last fits
     writer, model = Scripted(), Scripted(script="Gladly.")
     budget = budget_with(Summarizer(writer, window=100_000))
     return adapter(budget, model, **options), writer, model

@@ -1,0 +1,111 @@
+"""Moving folded messages out of a running graph's state, once they are safely in its store."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from typing import Any
+
+from langchain_core.messages import BaseMessage, RemoveMessage, SystemMessage
+from langgraph.config import get_config, get_store
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+
+from langchain_ctxbudget.archive import ARCHIVE_KEY
+from langchain_ctxbudget.archive.batches import VERSION, Batches
+from langchain_ctxbudget.archive.pointer import Pointer, past_of, pointer_of
+from langchain_ctxbudget.core.call import Call
+from langchain_ctxbudget.core.history import History, is_pinned
+from langchain_ctxbudget.core.sizes import size_or_sample
+from langchain_ctxbudget.core.state import State
+from langchain_ctxbudget.digest import build_digest
+from langchain_ctxbudget.events import logger
+
+_ANCHORS = 6  # this many messages always stay, so that undoing a turn is not taken for a reset
+
+
+class ThreadArchive:
+    """The archive of the graph run that this is called in.
+
+    Args:
+        saved: The pointer in the graph's state, if any.
+        messages: The messages in the graph's state.
+
+    Raises:
+        ValueError: The graph has no checkpointer or no store.
+    """
+
+    def __init__(self, saved: object, messages: Sequence[BaseMessage]) -> None:
+        configurable = get_config()["configurable"]
+        self._messages, self._pointer = messages, pointer_of(saved, messages)
+        self._thread = (
+            self._pointer["thread"] if self._pointer else str(configurable.get("thread_id"))
+        )
+        # A subgraph hands its messages to its parent, which could not follow them to an archive.
+        self._is_nested = "|" in configurable.get("checkpoint_ns", "")
+        saver, store = configurable.get(CONFIG_KEY_CHECKPOINTER), get_store()
+        has_both = saver is not None and store is not None
+        if not (has_both or self._is_nested):
+            raise ValueError("An archive needs a graph with both checkpointer= and store=.")
+        self._batches = (
+            Batches(store, configurable[CONFIG_KEY_CHECKPOINTER].serde, self._thread)
+            if has_both
+            else None
+        )
+        self.past = past_of(self._pointer, self._batches)
+
+    def move(self, call: Call, state: State) -> dict[str, Any]:
+        """Write what `state` has folded, and return the update that removes it from the graph."""
+        history, plan = call.history, state.plan
+        last = min(plan.grid.fold.cut, plan.walk.fold.cut, len(history) - _ANCHORS)
+        while last > self.past.count and history[last + 1].who == "tool":
+            last -= 1
+        if last <= self.past.count or self._is_nested or self._batches is None:
+            return {}
+        entries = history.between(self.past.count, last)
+        staying = [entry.message.id for entry in history.between(last, last + _ANCHORS)]
+        messages = list(takewhile(lambda message: message.id != staying[0], self._messages))
+        leaving = [message.id for message in messages if not isinstance(message, SystemMessage)]
+        if leaving != [entry.message.id for entry in entries] or not all(leaving):
+            logger.warning("Nothing was archived: other middleware adds or drops old messages.")
+            return {}
+        try:
+            head = self._batches.write(self._pointer and self._pointer["head"], messages, entries)
+        except Exception as error:
+            logger.warning("Nothing was archived: the store raised %s.", type(error).__name__)
+            return {}
+        pointer = Pointer(
+            version=VERSION,
+            thread=self._thread,
+            head=head,
+            anchors=list(filter(None, staying)),
+            **_remains(call, state, last),  # type: ignore[typeddict-item]
+        )
+        return {ARCHIVE_KEY: pointer, "messages": [RemoveMessage(id=str(id)) for id in leaving]}
+
+
+def _remains(call: Call, state: State, last: int) -> Mapping[str, Any]:
+    """What later requests need of the messages up to `last`."""
+    history: History = call.history
+    fold, folded = state.plan.walk.fold, history.between(0, last)
+    wanted = (history.task, history.request_at(last))
+    kept = [e for e in folded if e in wanted or (is_pinned(e) and e.number in fold.whole)]
+    totals = Counter(history.past.totals)
+    for entry in history.between(history.past.count, last):
+        totals[entry.who] += size_or_sample(entry, call.meter, state.room)
+    whole = {entry.number for entry in kept}
+    digest = build_digest(
+        [entry for entry in folded if entry.number not in whole],
+        limit=max(fold.digest, 100),
+        count=call.meter.text,
+        patterns=[re.compile(pattern) for pattern in call.settings.patterns],
+        carried=history.past.notes,
+    )
+    return {
+        "count": last,
+        "mark": f"{history.mark(last):x}",
+        "totals": dict(totals),
+        "kept": [(entry.number, entry.who, entry.message) for entry in kept],
+        "notes": [list(note) for note in digest.notes],
+    }

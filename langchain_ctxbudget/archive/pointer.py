@@ -1,0 +1,71 @@
+"""The archive in the graph's state: where the chain ends, and what requests still need of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypedDict, cast
+
+from langchain_core.messages import BaseMessage
+
+from langchain_ctxbudget.archive.batches import Batches, check_version
+from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.core.history import key_of
+from langchain_ctxbudget.core.past import NO_PAST, Past, UnreadableError
+from langchain_ctxbudget.digest import Note
+
+RECENT_BYTES = 500_000
+"""Unasked recall searches about this much of the archive. The recall tool searches it all."""
+
+
+class Pointer(TypedDict):
+    """`count`, `mark`, `totals`, `kept` and `notes` are those of `Past`."""
+
+    version: int
+    thread: str
+    head: str
+    anchors: list[str]
+    """Ids of messages that followed. With none of them left, the thread has been cleared."""
+    count: int
+    mark: str
+    totals: dict[str, int]
+    kept: list[tuple[int, str, BaseMessage]]
+    notes: list[list[Any]]
+
+
+def pointer_of(saved: object, messages: Sequence[BaseMessage]) -> Pointer | None:
+    """The saved pointer, if `messages` still carry on from it."""
+    if not saved:
+        return None
+    check_version(saved)
+    pointer = cast(Pointer, saved)
+    anchors = set(pointer["anchors"])
+    return pointer if any(message.id in anchors for message in messages) else None
+
+
+def past_of(pointer: Pointer | None, batches: Batches | None = None) -> Past:
+    """The archived messages as the core sees them. Nothing is fetched until it asks."""
+    if pointer is None:
+        return NO_PAST
+
+    def read(everything: bool) -> list[Entry]:
+        if batches is None:
+            raise UnreadableError("The archive cannot be read: the graph has no store.")
+        found, size = [], 0
+        try:
+            for batch in batches.newest_first(pointer["head"]):
+                found.append(batch.entries)
+                if (size := size + batch.size) > RECENT_BYTES and not everything:
+                    break
+        except Exception as error:
+            raise UnreadableError(f"The archive cannot be read: {type(error).__name__}.") from error
+        return [entry for entries in reversed(found) for entry in entries]
+
+    return Past(
+        count=pointer["count"],
+        mark=int(pointer["mark"], 16),
+        totals=pointer["totals"],
+        kept=[Entry(number, who, said, key_of(said)) for number, who, said in pointer["kept"]],
+        notes=[Note(*note) for note in pointer["notes"]],
+        name=pointer["head"],
+        read=read,
+    )
