@@ -51,7 +51,7 @@ _NAME = (
     r"([A-Z][a-z]{1,20}+(?: [A-Z][a-z]{1,20}+){0,2})"
 )
 _NOT_FILLER = r"(?!(?:and|are|[Tt]he|was|for|from|with|your|has|have|that|this)\b)"
-_LABEL_WORD = rf"(?<![{_W}]){_NOT_FILLER}(?:[A-Za-z][{_W}]{{2,}}+|ID|id\b)"
+_LABEL_WORD = rf"(?<![{_W}]){_NOT_FILLER}(?:_*+[A-Za-z][{_W}]{{2,}}+|ID|id\b)"
 _LABEL = rf"{_LABEL_WORD}(?: {_LABEL_WORD})?|(?:(?![的是为有了和])[\u4e00-\u9fff]){{2,}}+"
 
 

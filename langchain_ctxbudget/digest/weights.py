@@ -30,7 +30,7 @@ CALL = 0.06
 FIELD = 0.01
 FIELDS = {"error": ERROR, "status": OUTCOME, "state": OUTCOME}
 # The same, for each token of a sentence.
-USER_TOKEN = 0.02  # times the sentence's weight
+USER_TOKEN = 0.012  # times the sentence's weight
 REPLY_TOKEN = 0.004
 THOUGHT_TOKEN = 0.002
 LAST_REPLY = 5.0  # the factor for the reply that the next message answers
@@ -38,7 +38,7 @@ LAST_REPLY = 5.0  # the factor for the reply that the next message answers
 # How much more a note counts if it shares words with the latest turns, or is about a value in use.
 ROW_WORDS, ROW_SUBJECT = 1.5, 0.3
 NAME_WORDS, NAME_SUBJECT = 1.0, 0.8
-LINE_WORDS = 8.0
+LINE_WORDS = 6.0
 
 USER_SHARE = 0.3  # of the room, filled with the user's words before anything else
 ACTION_SHARE = 0.08  # then with what the agent did, and how it ended

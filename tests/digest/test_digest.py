@@ -127,9 +127,7 @@ def test_a_value_that_the_agent_used_wins_and_keeps_its_row():
 
 def test_lines_that_the_agent_is_working_on_are_kept_unaltered():
     line = "41:        retry_delay = backoff_base * attempt_count"
-    others = [
-        f"{n}:        total_{n} = total_{n - 1} + measure(sample_{n})" for n in range(50, 250)
-    ]
+    others = [f"{n}:        total = total + measure(sample, {n})" for n in range(50, 250)]
     messages = step("read", "\n".join([line, *others]), path="net/client.py")
     recent = entries([AIMessage("The retry delay needs a cap on the backoff for each attempt.")], 3)
     lines = section(digest(messages, 300, recent=recent).text, "Lines")
