@@ -1,0 +1,44 @@
+"""Every Python example in the manual runs, with a real client and a loopback server."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.wire import Wire
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def name(page):
+    return page.name
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=name
+)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    text, namespace = page.read_text("utf-8"), {"__name__": "example"}
+    monkeypatch.chdir(tmp_path)
+    with Wire("gpt-4.1") as wire:
+        monkeypatch.setenv("OPENAI_BASE_URL", str(wire.client().root_client.base_url))
+        monkeypatch.delenv("OPENAI_API_BASE", raising=False)
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        for example in EXAMPLE.finditer(text):
+            above = "\n" * text.count("\n", 0, example.start(1))  # for true line numbers
+            exec(compile(above + example[1], str(page), "exec"), namespace)
+    assert wire.refusals == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
