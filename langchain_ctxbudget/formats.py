@@ -94,6 +94,8 @@ def _read_call(call: dict[str, Any]) -> ToolCall | Any:
     """Arguments that are not a JSON object stay text, as the model wrote them."""
     function = call.get("function") or call.get("custom") or call
     name, written = function["name"], function.get("arguments", function.get("args"))
+    if not isinstance(name, str):
+        raise TypeError(f"a tool call's name must be text, not {name!r}")
     written = function.get("input") if written is None else written
     try:
         arguments = (

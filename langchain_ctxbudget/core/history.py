@@ -71,7 +71,10 @@ def fingerprint(text: str) -> int:
 
 
 def key_of(message: BaseMessage) -> int:
-    """A hash of all that a model reads in `message`. Its id plays no part."""
+    """A hash of all that a model reads in `message`. Its id plays no part.
+
+    Stored state, summaries and archives hold these hashes, so this is part of their formats.
+    """
     said = (_READERS.get(message.type) or _read_any)(vars(message))
     try:
         return xxh3_64_intdigest(marshal.dumps(said, 2))  # format 2 is the same for equal values
@@ -154,7 +157,8 @@ def is_blank(message: BaseMessage) -> bool:
     if isinstance(message.content, str):
         return not message.content or message.content.isspace()
     return all(
-        is_text(block) and not (block if isinstance(block, str) else block.get("text", "")).strip()
+        is_text(block)
+        and not (block if isinstance(block, str) else str(block.get("text") or "")).strip()
         for block in message.content
     )
 

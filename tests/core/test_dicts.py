@@ -60,3 +60,12 @@ def test_an_unreadable_message_is_named_by_its_place(bad):
 def test_one_message_is_not_mistaken_for_a_list(messages):
     with pytest.raises(TypeError, match="must be a list"):
         exact_budget().fit(messages)
+
+
+def test_a_null_text_is_blank_and_a_null_tool_name_is_named():
+    budget = exact_budget()
+    blank = {"role": "user", "content": [{"type": "text", "text": None}]}
+    assert budget.fit([blank]).messages == [{"role": "user", "content": "[empty message]"}]
+    call = {"id": "1", "function": {"name": None, "arguments": "{}"}}
+    with pytest.raises(ValueError, match=r"Message 2 .* tool call's name"):
+        budget.fit([blank, {"role": "assistant", "tool_calls": [call]}])
