@@ -90,7 +90,7 @@ def build_digest(
     shown = [r for r in live if r.who != "tool" or r.size < max(_NEVER_SLIMMED, limit)]
     in_frame = set[str]().union(*(r.holds for r in old if r.number in numbers))
     known = in_frame.union(*(r.holds for r in shown))
-    ranking = Ranking(need, known, _focus(old + live, numbers, newest), newest)
+    ranking = Ranking(need, known, _focus(old + live, numbers, newest), newest, limit)
     ranking.offer(c for c in candidates if _is_user_business(c.note))
     ranking.best(room * weights.USER_SHARE)
     ranking.offer(c for c in candidates if _is_action(c.note))

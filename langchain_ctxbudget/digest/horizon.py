@@ -11,8 +11,8 @@ from langchain_ctxbudget.digest.notes import ends
 from langchain_ctxbudget.digest.reading import Reading
 from langchain_ctxbudget.digest.values import Patterns
 
-HORIZON = 45  # characters read for each token of the limit
-MIN_HORIZON, MAX_HORIZON = 40_000, 250_000
+HORIZON = 80  # characters read for each token of the limit
+MIN_HORIZON, MAX_HORIZON = 40_000, 300_000
 OLD_WORDS = 4  # characters of older user messages read for each token of the limit
 _PER_MESSAGE = 100
 _THINNED = 400  # about the most characters that stay of a long message

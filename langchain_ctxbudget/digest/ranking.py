@@ -40,10 +40,11 @@ class Ranking:
         known: Values that the request holds anyway.
         focus: The words of the user and of the latest turns.
         newest: The number of the last folded message.
+        limit: The digest's limit in tokens.
     """
 
     def __init__(
-        self, need: dict[str, float], known: Set[str], focus: Set[str], newest: int
+        self, need: dict[str, float], known: Set[str], focus: Set[str], newest: int, limit: int
     ) -> None:
         self._need, self._focus, self._newest = need, focus, newest
         self._wanted = {value: chance for value, chance in need.items() if value not in known}
@@ -53,6 +54,7 @@ class Ranking:
         self._written: set[object] = set()
         self._lone: dict[str, float] = {}
         self._tokens = cache(estimate)
+        self._bar = weights.bar(limit)
         self.spent = 0.0
 
     @property
@@ -64,7 +66,7 @@ class Ranking:
         for candidate in candidates:
             worth, boost, cost = self._appraise(candidate)
             density = self._gain(candidate, worth, boost) / cost
-            if density >= weights.LEAST_PER_TOKEN:
+            if density > self._least(candidate):
                 self._queue.append((-density, -len(self._offered), worth, boost, cost))
                 self._offered.append(candidate)
         heapq.heapify(self._queue)
@@ -76,7 +78,7 @@ class Ranking:
             _, index, worth, boost, cost = heapq.heappop(queue)
             candidate = self._offered[-index]
             density = self._gain(candidate, worth, boost) / cost
-            if density < weights.LEAST_PER_TOKEN:
+            if density <= self._least(candidate):
                 continue
             if queue and -density > queue[0][0]:
                 heapq.heappush(queue, (-density, index, worth, boost, cost))
@@ -111,6 +113,14 @@ class Ranking:
         boost = 1 + weights.ROW_WORDS * shared + weights.ROW_SUBJECT * min(subject, 3)
         part = 0.25 if note.section == ROW else 0.5 if note.text else 1
         return worth, boost, cost + part * (self._tokens(note.source) + 2)
+
+    def _least(self, candidate: Candidate) -> float:
+        """The worth for each token below which a note is left out even if it fits."""
+        note = candidate.note
+        if note.section == USER:
+            return 0
+        is_reply = note.head == SPEECH and note.worth > weights.THOUGHT_TOKEN * candidate.cost
+        return weights.LEAST_PER_TOKEN if is_reply or note.section == ROW else self._bar
 
     def _gain(self, candidate: Candidate, worth: float, boost: float) -> float:
         wanted, values = self._wanted, candidate.values

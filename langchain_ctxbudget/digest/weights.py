@@ -37,13 +37,22 @@ LAST_REPLY = 5.0  # the factor for the reply that the next message answers
 
 # How much more a note counts if it shares words with the latest turns, or is about a value in use.
 ROW_WORDS, ROW_SUBJECT = 1.5, 0.3
-NAME_WORDS, NAME_SUBJECT = 1.0, 0.8
+NAME_WORDS, NAME_SUBJECT = 2.0, 0.8
 LINE_WORDS = 6.0
 
 USER_SHARE = 0.3  # of the room, filled with the user's words before anything else
 ACTION_SHARE = 0.08  # then with what the agent did, and how it ended
 LEAST_PER_TOKEN = 0.0015  # a note worth less is not worth paying for
+HIGHEST_BAR, HIGHEST_BAR_UP_TO = 0.007, 2800
 FADING = 44  # messages after which a mention counts a quarter
+
+
+def bar(limit: int) -> float:
+    """The least worth for each token of what was only seen in passing.
+
+    Where the limit is small, folds come often and each pays for the digest anew.
+    """
+    return max(LEAST_PER_TOKEN, HIGHEST_BAR / max(1, limit / HIGHEST_BAR_UP_TO) ** 2)
 
 
 def fade(age: int) -> float:
