@@ -44,7 +44,7 @@ class Shares:
         static: The part of the budget above which the system prompt and tools draw a warning.
     """
 
-    tool_results: Amount = 0.2
+    tool_results: Amount = 0.25
     digest: Amount = 0.47
     recalled: Amount = 0.4
     summary: Amount = 0.1
@@ -93,7 +93,7 @@ class Settings:
     counter: Callable[[str], int] | None = None
     margin: float = 0.15
     trigger: Amount = 1.0
-    low_water: Amount = 0.45
+    low_water: Amount = 0.47
     shares: Shares = field(default_factory=Shares)
     recent_turns: int = 2
     max_turns: int | None = None
