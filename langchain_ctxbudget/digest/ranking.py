@@ -21,6 +21,7 @@ from langchain_ctxbudget.digest.notes import (
 _SATURATION = 0.3
 _LEAST_NOTE = 6  # tokens
 _USER_FADES_TO = 0.5
+_DISCUSSED = 0.65  # of a line's words
 
 
 def needs(mentions: Iterable[tuple[float, Mapping[str, float]]]) -> dict[str, float]:
@@ -96,7 +97,7 @@ class Ranking:
     def _appraise(self, candidate: Candidate) -> tuple[float, float, float]:
         """A note's own worth, the factor for its values, and its cost with a part of its title."""
         note, cost, values, terms, _ = candidate
-        shared = len(terms & self._focus) / len(terms) if terms else 0
+        shared = self._shared(candidate)
         if note.section == NAME:
             subject = min(self._need.get(note.source, 0), 2) if terms else 0
             return 0, 1 + weights.NAME_WORDS * shared + weights.NAME_SUBJECT * subject, cost
@@ -120,7 +121,14 @@ class Ranking:
         if note.section == USER:
             return 0
         is_reply = note.head == SPEECH and note.worth > weights.THOUGHT_TOKEN * candidate.cost
-        return weights.LEAST_PER_TOKEN if is_reply or note.section == ROW else self._bar
+        is_discussed = note.section == LINE and self._shared(candidate) > _DISCUSSED
+        is_passing = not (is_reply or is_discussed or note.section == ROW)
+        return self._bar if is_passing else weights.LEAST_PER_TOKEN
+
+    def _shared(self, candidate: Candidate) -> float:
+        """The part of its words that the latest turns also use."""
+        terms = candidate.terms
+        return len(terms & self._focus) / len(terms) if terms else 0
 
     def _gain(self, candidate: Candidate, worth: float, boost: float) -> float:
         wanted, values = self._wanted, candidate.values

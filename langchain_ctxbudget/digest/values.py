@@ -29,7 +29,7 @@ _KINDS = {
     "money": rf"[$¥￥€£] ?{_AMOUNT}"
     rf"|(?:\d{{1,6}}+-)?{_AMOUNT} ?(?:[€£]|[万亿]?(?:美|欧|日)?元|(?:USD|EUR|CNY|GBP)(?![{_W}]))",
     "date": r"(?:\d{4}年)?\d{1,2}月\d{1,2}[日号]|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?"
-    rf"(?![{_W}-])|\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?(?!\d)",
+    rf"(?![{_W}-])|\d\d?:\d\d(?::\d\d)?(?:-\d\d?:\d\d)?(?: ?[AP]M)?(?!\d)",
     "number": rf"\d{{1,3}}+(?:,\d{{3}})++(?:\.\d++)?(?![{_W}])",
     # Words joined by punctuation, or one word with a digit, an underscore or a hump in it.
     "word": rf"(?:#(?=[A-Z]?\d)|~/|(?<![<*])/|\.{{1,2}}/|(?<![)\]])\.(?=[a-z])|--)?"
