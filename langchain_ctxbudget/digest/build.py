@@ -81,9 +81,9 @@ def build_digest(
     frame, room = _frame(fixed, summary, whole, limit, count)
     numbers = {note.number for note in frame.notes}
     inherited = [c for n in carried if n.number not in numbers for c in as_candidates(n, patterns)]
-    candidates = inherited + [
-        changes.mark(c) for r in old if r.number not in numbers for c in r.candidates
-    ]
+    # Beside a message that stays whole, only the call that led to it is news.
+    offered = (c for r in old for c in r.candidates if r.number not in numbers or not c.note.text)
+    candidates = [*inherited, *map(changes.mark, offered)]
 
     need = _need(old + live, inherited, newest)
     # A long result may be slimmed, so its values cannot be counted on.
@@ -91,11 +91,10 @@ def build_digest(
     in_frame = set[str]().union(*(r.holds for r in old if r.number in numbers))
     known = in_frame.union(*(r.holds for r in shown))
     ranking = Ranking(need, known, _focus(old + live, numbers, newest), newest, limit)
-    ranking.offer(c for c in candidates if _is_user_business(c.note))
-    ranking.best(room * weights.USER_SHARE)
-    ranking.offer(c for c in candidates if _is_action(c.note))
-    ranking.best(ranking.spent + room * weights.ACTION_SHARE)
-    ranking.offer(candidates)
+    for belongs, share in _RESERVED:
+        ranking.offer(c for c in candidates if belongs(c))
+        ranking.best(ranking.spent + room * share)
+    ranking.offer(candidates, choosy=True)
     text, chosen = _fill(frame, ranking, room, limit, count)
 
     values = set[str]().union(*(r.mentions.keys() - r.lines for r in old))
@@ -190,9 +189,23 @@ def _need(readings: list[Reading], inherited: list[Candidate], newest: int) -> d
     return needs(mentions)
 
 
-def _is_action(note: Note) -> bool:
+def _is_request(candidate: Candidate) -> bool:
+    return candidate.note.section == USER and candidate.note.worth > speech.SMALL_TALK
+
+
+def _is_action(candidate: Candidate) -> bool:
+    note = candidate.note
     return note.section == STEP and note.head != SPEECH and note.worth >= weights.ERROR
 
 
-def _is_user_business(note: Note) -> bool:
-    return note.section == USER and note.worth > speech.SMALL_TALK
+def _is_value(candidate: Candidate) -> bool:
+    note = candidate.note
+    return bool(candidate.values) and note.section not in (USER, LINE) and note.head != SPEECH
+
+
+# Each kind gets a share of the room, in this order. Then all compete for the rest.
+_RESERVED = (
+    (_is_request, weights.USER_SHARE),
+    (_is_action, weights.ACTION_SHARE),
+    (_is_value, weights.VALUE_SHARE),
+)

@@ -8,10 +8,11 @@ from itertools import islice
 
 from langchain_core.messages import ToolCall
 
-from langchain_ctxbudget.core.entries import scalars
+from langchain_ctxbudget.core.entries import Entry, scalars
 from langchain_ctxbudget.digest.notes import MAX_READ, ends, one_line
 from langchain_ctxbudget.digest.values import spans
 
+_LONG_ARGUMENT = 400
 _CHANGING_TOOL = (
     r"(?i)(?:^|[_.-])(?:add|book|cancel|charge|create|delete|edit|exchange|insert|modify|move|patch"
     r"|pay|post|refund|remove|replace|return|save|send|set|submit|transfer|update|write)(?:$|[_.-])"
@@ -22,8 +23,14 @@ _CHANGING_COMMAND = (
 )
 
 
-def describe(call: ToolCall) -> str:
-    """The call on one line. Of a long argument, only the start is shown."""
+def answered(result: Entry, lead: Entry) -> ToolCall | None:
+    """The call of `lead` that `result` answers."""
+    wanted = getattr(result.message, "tool_call_id", None)
+    return next((call for call in lead.calls if wanted and call["id"] == wanted), None)
+
+
+def describe(call: ToolCall, handle: str) -> str:
+    """The call on one line. A long one is cut, and points to `handle`."""
     described, is_alone = [], len(call["args"]) == 1
     for name, value in islice(call["args"].items(), 20):
         text = ", ".join(str(leaf)[:400] for leaf in islice(scalars(value), 20))
@@ -31,7 +38,9 @@ def describe(call: ToolCall) -> str:
         shown = one_line(first, 100 if is_alone else 60)
         shown += "…" if more and not shown.endswith("…") else ""
         described.append(shown if is_alone and " " in shown else f"{name}={shown}")
-    return one_line(f"{call['name']}({', '.join(described)})", 240)
+    line = one_line(f"{call['name']}({', '.join(described)})", 240)
+    is_long = any(len(text) > _LONG_ARGUMENT for _, text in arguments(call))
+    return f"{line} [in {handle}]" if is_long else line
 
 
 def arguments(call: ToolCall) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.core.history import is_pinned
 from langchain_ctxbudget.digest import speech
 from langchain_ctxbudget.digest.notes import ends
 from langchain_ctxbudget.digest.reading import Reading
@@ -42,12 +43,10 @@ def _read(entries: Sequence[Entry], index: int, patterns: Patterns) -> Reading:
     while index > 0 and entries[index].who == "tool":
         index -= 1
     lead = entries[index]
-    key = (entry.key, entry.number, lead.key, *patterns)
+    key = (entry.key, entry.number, lead.key, lead.number, is_pinned(entry), *patterns)
     if reading := _readings.get(key):
         return reading
-    wanted = getattr(entry.message, "tool_call_id", None)
-    call = next((call for call in lead.calls if wanted and call["id"] == wanted), None)
-    reading = Reading(entry, call, patterns)
+    reading = Reading(entry, lead, patterns)
     return _readings.put(key, reading, 700 * len(reading.candidates) + 100 * len(reading.holds))
 
 

@@ -72,11 +72,11 @@ def one_line(text: str, most: int) -> str:
     return re.sub(r" ?(?<![!-~])[!-~]*+$", "", line[: most + 1], count=1) + "…"
 
 
-def ends(text: str) -> str:
+def ends(text: str, most: int = MAX_READ) -> str:
     """As much of `text` as is read: its start and its end, cut between lines or words."""
-    if len(text) <= MAX_READ:
+    if len(text) <= most:
         return text
-    head, tail = text[: MAX_READ * 2 // 3], text[-MAX_READ // 3 :]
+    head, tail = text[: most * 2 // 3], text[-most // 3 :]
     cut = "\n" if "\n" in head and "\n" in tail else " "
     return f"{head.rpartition(cut)[0] or head}\n{tail.partition(cut)[2] or tail}"
 

@@ -56,14 +56,16 @@ class Ranking:
         self._lone: dict[str, float] = {}
         self._tokens = cache(estimate)
         self._bar = weights.bar(limit)
+        self._choosy = False
         self.spent = 0.0
 
     @property
     def is_exhausted(self) -> bool:
         return not self._queue
 
-    def offer(self, candidates: Iterable[Candidate]) -> None:
-        """Let `candidates` compete for the room that is left."""
+    def offer(self, candidates: Iterable[Candidate], *, choosy: bool = False) -> None:
+        """Let `candidates` compete for the room that is left. If `choosy`, the poor ones cannot."""
+        self._queue, self._offered, self._choosy = [], [], choosy
         for candidate in candidates:
             worth, boost, cost = self._appraise(candidate)
             density = self._gain(candidate, worth, boost) / cost
@@ -118,7 +120,7 @@ class Ranking:
     def _least(self, candidate: Candidate) -> float:
         """The worth for each token below which a note is left out even if it fits."""
         note = candidate.note
-        if note.section == USER:
+        if note.section == USER or not self._choosy:
             return 0
         is_reply = note.head == SPEECH and note.worth > weights.THOUGHT_TOKEN * candidate.cost
         is_discussed = note.section == LINE and self._shared(candidate) > _DISCUSSED

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, islice
 from typing import Any
 
 from langchain_core.messages import ToolCall
 
 from langchain_ctxbudget.core.entries import Entry, scalars
+from langchain_ctxbudget.core.history import is_pinned
 from langchain_ctxbudget.digest import calls, records, speech, weights
 from langchain_ctxbudget.digest.notes import (
     LINE,
@@ -27,12 +28,22 @@ from langchain_ctxbudget.digest.notes import (
     one_line,
     quotable,
 )
-from langchain_ctxbudget.digest.values import Patterns, Span, held_by, parts, spans, with_label
+from langchain_ctxbudget.digest.values import (
+    Patterns,
+    Span,
+    as_field,
+    held_by,
+    parts,
+    spans,
+    speaks_for_itself,
+    with_label,
+)
 from langchain_ctxbudget.slim.errors import error_lines
 from langchain_ctxbudget.slim.parsing import parse_data
 from langchain_ctxbudget.words import terms
 
 MAX_DATA = 100_000  # characters; longer data is read as text
+MAX_LOG = 1_000_000  # characters searched for errors
 MAX_ROWS = 400
 SHORT_RESULT = 160
 
@@ -53,9 +64,9 @@ class Reading:
         corrects: Whether it is a user taking something back.
     """
 
-    def __init__(self, entry: Entry, call: ToolCall | None, patterns: Patterns) -> None:
-        """`call` is the call that a tool result answers."""
-        text = ends(entry.text)
+    def __init__(self, entry: Entry, lead: Entry, patterns: Patterns) -> None:
+        """`lead` starts the step of `entry`: for a tool result, it made the call."""
+        text, call = ends(entry.text), calls.answered(entry, lead)
         self.number, self.who, self.size = entry.number, entry.who, len(text)
         self.candidates: list[Candidate] = []
         self.mentions: dict[str, float] = {}
@@ -64,7 +75,7 @@ class Reading:
         self.terms = set() if entry.who == "tool" else set(_words(text))
         self.corrects = entry.who == "user" and speech.corrects(text)
         self._patterns = patterns
-        self._source = calls.describe(call) if call else entry.who
+        self._source = calls.describe(call, lead.handle) if call else entry.who
         self._in_source = held_by(self._source, patterns) if call else []
 
         if entry.who == "user":
@@ -75,7 +86,8 @@ class Reading:
             self._assistant(text, is_reply=not entry.calls)
         for made in entry.calls:
             self._arguments(made)
-        self._media(entry.message.content)
+        for remark in _remarks(entry):
+            self._offer(USER if entry.who == "user" else STEP, *remark)
         self.holds |= self.lines
 
     def _user(self, text: str) -> None:
@@ -115,13 +127,15 @@ class Reading:
             self._offer(STEP, "failed", weights.ERROR)
         elif call:
             self._offer(STEP, "", weights.CHANGE if calls.changes_something(call) else weights.CALL)
-        if len(entry.text) <= MAX_DATA and (data := parse_data(entry.text)):
+        log = ends(entry.text, MAX_LOG)
+        self.size += len(log) // 50
+        if len(log) <= MAX_DATA and (data := parse_data(log)):
             self._rows(data, weights.IN_DATA, call)
             texts = (leaf for leaf in scalars(data) if isinstance(leaf, str))
-            text = ends("\n".join(leaf for leaf in texts if len(leaf) > records.MAX_CELL))
+            text = log = ends("\n".join(leaf for leaf in texts if len(leaf) > records.MAX_CELL))
         elif len(text) <= SHORT_RESULT:
             self._outcome(text)
-        errors = [one_line(line, 200) for line in error_lines(text)]
+        errors = [one_line(line, 200) for line in error_lines(log)]
         for line in errors[:1] + errors[1:][-2:] if self.size > SHORT_RESULT else []:
             self._offer(STEP, line, weights.ERROR, held_by(line, self._patterns))
         subject = calls.subject(call) if call else self.who
@@ -170,8 +184,10 @@ class Reading:
             is_output = self.who == "tool"
             self._mention(value, kind, strength * (min(times, 4) ** 0.7 if is_output else 1), kinds)
             held, shown = parts(value), value
-            if not (is_plain := _speaks_for_itself(value, kind)):
+            if not (is_plain := speaks_for_itself(value, kind)):
                 shown = f"{name}={value}" if name else with_label(text, start, value)
+            if is_output and kind != "code":
+                shown = as_field(text, start) or shown
             if is_plain or not name:
                 self.holds.update(held)
             if shown or kind != "number":
@@ -195,13 +211,6 @@ class Reading:
                 shown = line.rstrip() if content == line.strip() else line.strip()
                 held = [content, *values.get(index, ())]
                 self._offer(LINE, shown, 0, held, _words(content), source=source)
-
-    def _media(self, content: str | list[Any]) -> None:
-        for block in [] if isinstance(content, str) else content:
-            if isinstance(block, dict) and block.get("type") in _MEDIA:
-                kind = block["type"].removesuffix("_url").removeprefix("input_")
-                section = USER if self.who == "user" else STEP
-                self._offer(section, f"[{kind} attached]", speech.REQUEST)
 
     def _mention(self, value: str, kind: str, strength: float, kinds: Mapping[str, float]) -> None:
         value = value.lstrip("#$")
@@ -234,13 +243,16 @@ class Reading:
         self.candidates.append(Candidate(note, estimate(text), tuple(held), frozenset(words), slot))
 
 
+def _remarks(entry: Entry) -> Iterator[tuple[str, float]]:
+    """What to say of the parts that a digest cannot hold, and how much that matters."""
+    if is_pinned(entry):
+        yield f"[{entry.handle} is pinned, but does not fit whole]", speech.REMEMBER
+    for block in [] if isinstance(entry.message.content, str) else entry.message.content:
+        if isinstance(block, dict) and block.get("type") in _MEDIA:
+            kind = block["type"].removesuffix("_url").removeprefix("input_")
+            yield f"[{kind} attached]", speech.REQUEST
+
+
 def _words(text: str) -> list[str]:
     """Search terms, with code names taken apart: `retry_delay` matches "the retry delay"."""
     return terms(re.sub(r"[_.](?!\d)|(?<=[a-z])(?=[A-Z])", " ", text))
-
-
-def _speaks_for_itself(value: str, kind: str) -> bool:
-    """`src/app.py` needs no label. `4821` does."""
-    if kind in ("code", "id", "error"):
-        return bool(re.search("[a-z]{4}", value))
-    return kind in ("path", "url", "email", "name")

@@ -53,6 +53,7 @@ _NAME = (
 _NOT_FILLER = r"(?!(?:and|are|[Tt]he|was|for|from|with|your|has|have|that|this)\b)"
 _LABEL_WORD = rf"(?<![{_W}]){_NOT_FILLER}(?:_*+[A-Za-z][{_W}]{{2,}}+|ID|id\b)"
 _LABEL = rf"{_LABEL_WORD}(?: {_LABEL_WORD})?|(?:(?![的是为有了和])[\u4e00-\u9fff]){{2,}}+"
+_FIELD = r"^[ *-]{0,4}+([^\W\d]++(?: [^\W\d]++){0,2}+(?:: |：)\S++(?: \S++){0,3}+)\r?$"
 
 
 class Value(NamedTuple):
@@ -121,6 +122,13 @@ def held_by(text: str, patterns: Patterns = ()) -> list[str]:
     return [part for _, value, _ in spans(text, patterns) for part in parts(value)]
 
 
+def speaks_for_itself(value: str, kind: str) -> bool:
+    """`src/app.py` needs no label. `4821` does."""
+    if kind in ("code", "id", "error"):
+        return bool(re.search("[a-z]{4}", value))
+    return kind in ("path", "url", "email", "name")
+
+
 def with_label(text: str, start: int, value: str) -> str:
     """The value at `start` with the words that give it meaning, or nothing if there are none."""
     end = start + len(value)
@@ -128,6 +136,14 @@ def with_label(text: str, start: int, value: str) -> str:
         return re.sub(r"[(（\[*]", "", text[label.start() : start]) + value
     after = re.compile(rf"[^\w\n]{{0,20}}+(?:{_LABEL})").match(text, end, end + _LABEL_REACH)
     return value + after[0] if after and not after[0].startswith(". ") else ""
+
+
+def as_field(text: str, start: int) -> str:
+    """The line around `start`, if it is a short `key: value`."""
+    reach = max(0, start - 2 * _LABEL_REACH)
+    line = text.rfind("\n", reach, start) + 1 or reach
+    field = re.compile(_FIELD, re.MULTILINE).match(text, line, start + MAX_VALUE)
+    return field[1] if field and field.start(1) < start < field.end() else ""
 
 
 def _label(text: str, start: int) -> re.Match[str] | None:

@@ -42,6 +42,7 @@ LINE_WORDS = 6.0
 
 USER_SHARE = 0.3  # of the room, filled with the user's words before anything else
 ACTION_SHARE = 0.08  # then with what the agent did, and how it ended
+VALUE_SHARE = 0.25  # then with values, however old
 LEAST_PER_TOKEN = 0.0015  # a note worth less is not worth paying for
 HIGHEST_BAR, HIGHEST_BAR_UP_TO = 0.007, 2800
 FADING = 44  # messages after which a mention counts a quarter
