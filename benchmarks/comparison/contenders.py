@@ -1,0 +1,99 @@
+"""The library, its peers and two hand-written baselines, each as `create_agent` middleware."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
+    SummarizationMiddleware,
+)
+from langchain_core.messages import BaseMessage
+
+from comparison.provider import Provider, size, summarize, tokens
+from langchain_ctxbudget import ContextBudgetMiddleware
+
+
+class Baseline(AgentMiddleware):
+    """What a careful engineer writes: exact counts, the task kept, long results clipped.
+
+    Plain, it is a sliding window that is always full. With `mask`, whenever the window fills it
+    blanks all but the last three tool results, and then drops old steps down to 60%.
+    """
+
+    def __init__(self, room: int, *, mask: bool) -> None:
+        self._room, self._mask = room, mask
+        self._start, self._masked = 1, 0
+
+    def wrap_model_call(self, request: Any, handler: Any) -> Any:
+        messages = [_clip(message, self._room // 3) for message in request.messages]
+        if size(self._view(messages)) > self._room:
+            if self._mask:
+                results = [i for i, message in enumerate(messages) if message.type == "tool"]
+                self._masked = results[-3] if len(results) >= 3 else 0
+            goal = self._room * (0.6 if self._mask else 1)
+            for index in range(self._start + 1, len(messages)):
+                if messages[index].type != "tool" and size(self._view(messages)) > goal:
+                    self._start = index
+        return handler(request.override(messages=self._view(messages)))
+
+    def _view(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        return messages[:1] + [
+            message.model_copy(update={"content": "[cleared]"})
+            if message.type == "tool" and index < self._masked
+            else message
+            for index, message in enumerate(messages[self._start :], self._start)
+        ]
+
+
+def _clip(message: BaseMessage, limit: int) -> BaseMessage:
+    text = message.text
+    if message.type == "ai" or tokens(text) <= limit:
+        return message
+    half = int(len(text) * limit / tokens(text) / 2.2)
+    return message.model_copy(update={"content": f"{text[:half]}\n…\n{text[-half:]}"})
+
+
+def _summarizer(model: Provider) -> Callable[[list[BaseMessage]], str]:
+    return partial(summarize, limit=min(model.window // 10, 2000), score=model.score)
+
+
+def _summarization(model: Provider, **settings: Any) -> list[Any]:
+    return [SummarizationMiddleware(model, summarizer=_summarizer(model), **settings)]
+
+
+def _deepagents(model: Provider, room: int) -> list[Any]:
+    from deepagents.backends import StateBackend
+    from deepagents.middleware import FilesystemMiddleware
+    from deepagents.middleware.summarization import create_summarization_middleware
+
+    backend = StateBackend()
+    return [
+        FilesystemMiddleware(backend=backend, tools=["read_file"]),  # its smallest set of tools
+        create_summarization_middleware(model, backend, summarizer=_summarizer(model)),
+    ]
+
+
+# `room` is the window less the system prompt and the tools.
+CONTENDERS: dict[str, Callable[[Provider, int], list[Any]]] = {
+    "ctxbudget": lambda model, room: [ContextBudgetMiddleware(window=model.window, reserve=0)],
+    "window": lambda model, room: [Baseline(room, mask=False)],
+    "masking": lambda model, room: [Baseline(room, mask=True)],
+    "summarization": lambda model, room: _summarization(model, trigger=("fraction", 0.8)),
+    "summarization-tuned": lambda model, room: _summarization(
+        model, trigger=("fraction", 0.75), keep=("fraction", 0.25), trim_tokens_to_summarize=None
+    ),
+    "summarization-exact": lambda model, room: _summarization(
+        model,
+        token_counter=size,
+        trigger=("tokens", int(room * 0.7)),
+        keep=("tokens", room // 4),
+        trim_tokens_to_summarize=None,
+    ),
+    "context-editing": lambda model, room: [
+        ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=int(room * 0.6))])
+    ],
+    "deepagents": _deepagents,
+}
