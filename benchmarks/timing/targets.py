@@ -6,13 +6,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import product
 from statistics import mean, median
 from typing import Any
 
 import psutil
 from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware, wrap_model_call
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.memory import InMemoryStore
@@ -56,18 +57,22 @@ def warm_up(inputs: Inputs) -> None:
 
 
 def step(inputs: Inputs, shrink: int) -> Iterator[Row]:
-    """Time added to an agent's step, with no checkpointer. The agents take turns."""
-    for length in (100, 1000, LONG):
+    """Time added to an agent's step, with no checkpointer. The agents take turns.
+
+    The user either says "go on", or asks a question, for which folded messages are searched.
+    """
+    says = {"go-on": lambda: HumanMessage("Go on."), "question": inputs.question}
+    for length, said in product((100, 1000, LONG), says):
         contenders = (floor, ContextBudgetMiddleware(budget_of()), tuned_peer())
         agents = [agent_with(middleware) for middleware in contenders]
         messages, rounds = inputs.history(length // shrink), []
         for _ in range(1 + max(15 // shrink, 1)):
             rounds.append([cpu_ms(agent.invoke, {"messages": messages}) for agent in agents])
-            messages = [*messages, *inputs.history(2)]
+            messages = [*messages, AIMessage("ok"), says[said]()]
         base, ours, peer = map(median, zip(*rounds[1:], strict=True))
         detail = f"{ours - base:.1f} ms against {peer - base:.1f}, above a floor of {base:.1f}"
         ratio = (ours - base) / max(peer - base, 0.001)
-        yield Row(f"step/{length // shrink}", ratio, "x peer", 0.5, detail)
+        yield Row(f"step/{length // shrink}/{said}", ratio, "x peer", 0.5, detail)
 
 
 def archived_step(inputs: Inputs, shrink: int) -> Iterator[Row]:
@@ -78,13 +83,13 @@ def archived_step(inputs: Inputs, shrink: int) -> Iterator[Row]:
         for middleware in contenders
     ]
 
-    def turn(length: int) -> list[float]:
-        new = {"messages": inputs.history(length)}
-        return [cpu_ms(agent.invoke, new, on_thread(1)) for agent in agents]
+    def turn(messages: list[BaseMessage]) -> list[float]:
+        return [cpu_ms(agent.invoke, {"messages": messages}, on_thread(1)) for agent in agents]
 
     for _ in range(LONG // shrink // 100):
-        turn(100)
-    ours, peer = map(mean, zip(*(turn(4) for _ in range(100 // shrink)), strict=True))
+        turn(inputs.history(100))
+    turns = [turn(inputs.history(4)[1:]) for _ in range(100 // shrink)]  # a step and a question
+    ours, peer = map(mean, zip(*turns, strict=True))
     yield Row("archived-step", ours / peer, "x peer", 1, f"{ours:.1f} ms against {peer:.1f}")
 
 
