@@ -35,6 +35,9 @@ def tokens_of(amount: Amount, room: int) -> int:
 class Shares:
     """The most that each part may take of the room. Recent steps get whatever is left.
 
+    A number of tokens is taken as it is. A fraction is adjusted at the extremes: in a small room
+    `tool_results` rises towards 1,100 tokens, and in a large one the next four taper off.
+
     Attributes:
         tool_results: The results of one step, together. More than that is slimmed.
         digest: What stands in for folded steps. With 0, only a mark, pins and the request stay.
@@ -45,10 +48,10 @@ class Shares:
     """
 
     tool_results: Amount = 0.25
-    digest: Amount = 0.47
-    recalled: Amount = 0.4
-    summary: Amount = 0.1
-    memory: Amount = 0.08
+    digest: Amount = 0.55
+    recalled: Amount = 0.5
+    summary: Amount = 0.12
+    memory: Amount = 0.1
     static: Amount = 0.2
 
     def __post_init__(self) -> None:
@@ -71,7 +74,8 @@ class Settings:
         margin: The safety margin on counts that are estimates, until usage confirms them.
         trigger: A fold happens when the messages pass this much of the room. Fractions in
             `low_water` and `shares` are of this mark.
-        low_water: A fold brings the messages, digest included, down to this much.
+        low_water: A fold brings the messages, digest included, down to this much. By default
+            about half, or more where the digest and the newest step need it.
         shares: The most that each part may take.
         recent_turns: User turns that a fold leaves whole, where they fit.
         max_turns: Fold older turns whatever their size.
@@ -93,7 +97,7 @@ class Settings:
     counter: Callable[[str], int] | None = None
     margin: float = 0.15
     trigger: Amount = 1.0
-    low_water: Amount = 0.47
+    low_water: Amount | None = None
     shares: Shares = field(default_factory=Shares)
     recent_turns: int = 2
     max_turns: int | None = None
@@ -144,7 +148,7 @@ class Settings:
     def _check_marks(self) -> None:
         most = (self.window or math.inf) - (self.reserve or 0)
         _require(most > 0, "reserve", f"less than window={self.window}", self.reserve)
-        for name in ("trigger", "low_water"):
+        for name in ("trigger",) if self.low_water is None else ("trigger", "low_water"):
             amount = getattr(self, name)
             check_amount(name, amount)
             _require(0 < amount <= most, name, "above 0 and inside window - reserve", amount)

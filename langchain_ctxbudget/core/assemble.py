@@ -65,7 +65,7 @@ def assemble(view: View, call: Call, state: State, facts: Mapping[int, str]) -> 
         request.charge(part, walk.as_is.get(who, 0))
     for first, last in walk.edited:
         [step] = view.steps(first - 1, last)
-        shown = view.show(step, fold.squeeze_for(step))
+        shown = fold.show(step, view)
         changes |= {number: [] for number in range(first, last + 1)} | {first: shown.messages}
         request.shortened += shown.shortened
         request.repairs += shown.repairs

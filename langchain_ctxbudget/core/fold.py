@@ -11,13 +11,16 @@ from typing import NamedTuple
 
 from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.core.steps import Step
-from langchain_ctxbudget.core.view import View
+from langchain_ctxbudget.core.view import Shown, View
 
 FRAME = 60
 """Tokens of a digest that is no more than its mark."""
 
 OPENER = "[The conversation starts here.]"
 OPENER_TOKENS = 20
+
+_TURNS_MAY_TAKE = 0.33  # of the gap between the low-water mark and the trigger
+_DIGEST_KEEPS = 0.7  # of its share, when it gives way to whole turns
 
 
 class Fold(NamedTuple):
@@ -35,8 +38,10 @@ class Fold(NamedTuple):
     whole: tuple[int, ...] = ()
     squeeze: int = 0
 
-    def squeeze_for(self, step: Step) -> int:
-        return self.squeeze if step.last == self.at else 0
+    def show(self, step: Step, view: View) -> Shown:
+        """How `step` looks while this fold stands."""
+        squeeze = self.squeeze if step.last == self.at else 0
+        return view.show(step, tight=bool(self.at), squeeze=squeeze)
 
 
 def first_fold(view: View) -> Fold:
@@ -61,17 +66,19 @@ def fold_steps(view: View, steps: Sequence[Step], *, spare: int = 0, keep: int =
     digest = limits.digest_beside(least)
 
     target = ceiling if keep else min(limits.low_water, ceiling)
+    full = ceiling if keep else min(limits.after_fold, ceiling)
     kept = min(_fitting(sizes, target - digest), keep or len(steps))
     if not keep and (recent := steps_in_turns(steps, view.settings.recent_turns)) > kept:
         # Whole turns may pass the low-water mark, but not so far that the next fold comes soon.
-        allowed = target + (ceiling - target) // 3
-        kept = recent if sum(sizes[-recent:]) + digest <= allowed else kept
+        allowed = target + int((ceiling - target) * _TURNS_MAY_TAKE)
+        if sum(sizes[-recent:]) + least + (digest - least) * _DIGEST_KEEPS <= allowed:
+            kept, full = recent, allowed
     kept = max(1, min(kept, len(steps) - 1))
 
     cut, tail = steps[-kept].lead.number - 1, sum(sizes[-kept:])
     whole, least = _word_for_word(view, newest, cut, tail)
     if tail + least <= limits.room:
-        digest = max(least, min(limits.digest_beside(least), ceiling - tail)) if cut else least
+        digest = max(least, min(limits.digest_beside(least), full - tail)) if cut else least
         return Fold(cut, newest.last, digest, whole)
     return _squeezed(view, newest)
 
@@ -97,7 +104,7 @@ def _squeezed(view: View, step: Step) -> Fold:
     digest = max(least, min(limits.digest_beside(least), limits.room // 4)) if cut else least
     for tokens in (digest, least):
         squeeze = limits.room - tokens
-        if squeeze > 0 and view.show(step, squeeze).tokens <= squeeze:
+        if squeeze > 0 and view.show(step, squeeze=squeeze).tokens <= squeeze:
             return Fold(cut, step.last, tokens, whole, squeeze)
     return _folded_whole(view, step, step.last)
 

@@ -9,18 +9,25 @@ from langchain_ctxbudget.settings import Amount, Settings, tokens_of
 MIN_ROOM = 100
 """With less room than this, a conversation that does not fit cannot be cut to fit."""
 
-_FULL_SHARE_UP_TO = 8000
+_LOW_WATER = 0.47
 _ORDINARY_RESULT = 1100
-_TINY_ROOM, _SMALL_ROOM, _LARGE_ROOM = 1200, 2000, 16_000
+_TINY_ROOM, _SMALL_ROOM, _MOST_COUNTED = 1200, 2000, 30_000
+_TAPER = 0.75
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Tokens for the messages (`room`), the marks of a fold, and the most for each part."""
+    """Tokens for the messages (`room`), the marks of a fold, and the most for each part.
+
+    Attributes:
+        after_fold: The most that a digest may fill the request up to.
+        short_result: A result this short is not cut to make room for others.
+    """
 
     room: int
     trigger: int
     low_water: int
+    after_fold: int
     tool_results: int
     short_result: int
     digest: int
@@ -34,13 +41,18 @@ class Limits:
         memory = min(_tapered(shares.memory, room), room // 2) if settings.memory else 0
         room -= memory
         trigger = tokens_of(settings.trigger, room)
+        low_water = tokens_of(settings.low_water or _LOW_WATER, trigger)
+        digest = _tapered(shares.digest, trigger)
+        if isinstance(shares.digest, float) and trigger < _TINY_ROOM:
+            digest = digest * trigger // _TINY_ROOM  # the last exchange is worth more than it
         return cls(
             room=room,
             trigger=trigger,
-            low_water=tokens_of(settings.low_water, trigger),
+            low_water=low_water,
+            after_fold=low_water if settings.low_water else trigger,
             tool_results=_for_results(shares.tool_results, trigger),
             short_result=min(220, max(40, room // 8)),
-            digest=_for_digest(shares.digest, trigger),
+            digest=min(digest, low_water * 2 // 3) if settings.low_water else digest,
             summary=_tapered(shares.summary, trigger) if settings.summarizer else 0,
             recalled=_tapered(shares.recalled, trigger),
             memory=memory,
@@ -52,9 +64,9 @@ class Limits:
 
 
 def _tapered(share: Amount, room: int) -> int:
-    """Text that we write gains little from a huge window, so it grows by the square root."""
-    if isinstance(share, float) and room > _FULL_SHARE_UP_TO:
-        room = int(_FULL_SHARE_UP_TO * (room / _FULL_SHARE_UP_TO) ** 0.5)
+    """Text that we write is paid for again at each fold, so it grows slower than the room."""
+    if isinstance(share, float) and room > _SMALL_ROOM:
+        room = min(int(_SMALL_ROOM * (room / _SMALL_ROOM) ** _TAPER), _MOST_COUNTED)
     return tokens_of(share, room)
 
 
@@ -64,14 +76,3 @@ def _for_results(share: Amount, room: int) -> int:
     if isinstance(share, int):
         return tokens
     return max(tokens, min(3 * tokens, _ORDINARY_RESULT, room * 3 // 5))
-
-
-def _for_digest(share: Amount, room: int) -> int:
-    """The digest is paid for again at each fold, so only a small room gives it its full share."""
-    if isinstance(share, int):
-        return tokens_of(share, room)
-    if room < _TINY_ROOM:  # the last exchange is worth more than any digest
-        return int(share * room * room / _TINY_ROOM)
-    counted = min(room, _LARGE_ROOM)
-    counted -= max(0, counted - _SMALL_ROOM) // 5
-    return int(share * counted * max(1, room / _LARGE_ROOM) ** 0.5)

@@ -53,7 +53,7 @@ class Walk:
         return walk
 
     def take(self, step: Step, view: View) -> None:
-        shown = view.show(step, self.fold.squeeze_for(step))
+        shown = self.fold.show(step, view)
         self.used += shown.tokens
         if shown.is_edited:
             self.edited += ((step.lead.number, step.last),)

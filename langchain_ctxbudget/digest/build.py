@@ -68,10 +68,11 @@ def build_digest(
         whole: The numbers of folded messages to keep word for word.
         patterns: Patterns for the user's own ids, which rank first.
         summary: Checked text from a model, for a section of its own.
-        carried: An earlier digest's notes, for messages older than `folded`.
+        carried: An earlier digest's notes, for messages that are not in `folded`.
     """
     whole = frozenset(whole)
-    carried = [note for note in carried if not folded or note.number < folded[0].number]
+    present = {entry.number for entry in folded} if carried else set()
+    carried = [note for note in carried if note.number not in present]
     newest = folded[-1].number if folded else max((note.number for note in carried), default=0)
     old = read_history(folded, limit, patterns, whole)
     live = read_history(recent, limit, patterns)
@@ -182,10 +183,12 @@ def _focus(readings: list[Reading], whole: set[int], newest: int) -> set[str]:
 
 
 def _need(readings: list[Reading], inherited: list[Candidate], newest: int) -> dict[str, float]:
-    mentions = [(weights.fade(newest - r.number), r.mentions) for r in readings]
+    mentions = [(weights.fade(newest - r.number, lasts=r.lasts), r.mentions) for r in readings]
     for note, _, values, _, _ in inherited:
-        strength = weights.LINE_READ if note.section == LINE else weights.IN_DATA
-        mentions.append((weights.fade(newest - note.number), dict.fromkeys(values, strength)))
+        said = note.source in ("user", "assistant")
+        seen = weights.LINE_READ if note.section == LINE else weights.IN_DATA
+        strengths = dict.fromkeys(values, weights.IN_REPLY if said else seen)
+        mentions.append((weights.fade(newest - note.number, lasts=said), strengths))
     return needs(mentions)
 
 

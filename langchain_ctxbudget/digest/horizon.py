@@ -18,7 +18,7 @@ OLD_WORDS = 4  # characters of older user messages read for each token of the li
 _PER_MESSAGE = 100
 _THINNED = 400  # about the most characters that stay of a long message
 
-_readings: Cache[Reading] = Cache(64 * MEGABYTE)
+_readings: Cache[Reading] = Cache(48 * MEGABYTE)
 _weights: Cache[tuple[float, int]] = Cache(8 * MEGABYTE)
 
 

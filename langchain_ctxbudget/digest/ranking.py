@@ -20,7 +20,6 @@ from langchain_ctxbudget.digest.notes import (
 
 _SATURATION = 0.3
 _LEAST_NOTE = 6  # tokens
-_USER_FADES_TO = 0.5
 _DISCUSSED = 0.65  # of a line's words
 
 
@@ -107,9 +106,9 @@ class Ranking:
             return weights.LINE_WORDS * shared**4 * self._wanted.get(values[0], 0), 1, cost
         age = self._newest - note.number
         if note.section == USER:
-            fade = max(weights.fade(age), _USER_FADES_TO)
+            fade = weights.fade(age, lasts=True)
             return note.worth * weights.USER_TOKEN * cost * fade, 1, cost
-        worth = note.worth * weights.fade(age)
+        worth = note.worth * weights.fade(age, lasts=note.worth >= weights.CHANGE)
         if note.head == SPEECH and age == 0:
             worth *= weights.LAST_REPLY
         subject = self._need.get(note.source.rpartition("=")[2].strip("#)"), 0) if terms else 0

@@ -46,6 +46,7 @@ MAX_DATA = 100_000  # characters; longer data is read as text
 MAX_LOG = 1_000_000  # characters searched for errors
 MAX_ROWS = 400
 SHORT_RESULT = 160
+_RECEIPT = 400  # a longer result of a change mostly repeats the record
 
 _DEFINITION = r"(?:async |export )?(?:def|class|function|func|fn) (\w++)"
 _MEDIA = frozenset({"image", "image_url", "audio", "input_audio", "video", "file", "document"})
@@ -61,6 +62,7 @@ class Reading:
         lines: Its lines that an edit might quote.
         terms: The words of a user or the assistant.
         size: The characters that were read.
+        lasts: Whether it was said to or by the user, or is the receipt for a change.
         corrects: Whether it is a user taking something back.
     """
 
@@ -74,6 +76,8 @@ class Reading:
         self.lines: set[str] = set()
         self.terms = set() if entry.who == "tool" else set(_words(text))
         self.corrects = entry.who == "user" and speech.corrects(text)
+        is_receipt = call and len(text) <= _RECEIPT and calls.changes_something(call)
+        self.lasts = bool(is_receipt or (entry.who != "tool" and not entry.calls))
         self._patterns = patterns
         self._source = calls.describe(call, lead.handle) if call else entry.who
         self._in_source = held_by(self._source, patterns) if call else []
@@ -129,8 +133,9 @@ class Reading:
             self._offer(STEP, "", weights.CHANGE if calls.changes_something(call) else weights.CALL)
         log = ends(entry.text, MAX_LOG)
         self.size += len(log) // 50
+        strength = weights.IN_RECEIPT if self.lasts else weights.IN_DATA
         if len(log) <= MAX_DATA and (data := parse_data(log)):
-            self._rows(data, weights.IN_DATA, call)
+            self._rows(data, strength, call)
             texts = (leaf for leaf in scalars(data) if isinstance(leaf, str))
             text = log = ends("\n".join(leaf for leaf in texts if len(leaf) > records.MAX_CELL))
         elif len(text) <= SHORT_RESULT:
@@ -140,7 +145,7 @@ class Reading:
             self._offer(STEP, line, weights.ERROR, held_by(line, self._patterns))
         subject = calls.subject(call) if call else self.who
         if self.size <= SHORT_RESULT and "\n" not in text:
-            self._ledger(text, subject, weights.IN_DATA, weights.KINDS_IN_DATA)
+            self._ledger(text, subject, strength, weights.KINDS_IN_DATA)
         else:
             found = self._ledger(text, subject, weights.IN_OUTPUT, weights.KINDS_IN_OUTPUT)
             self._lines(text, subject, found)

@@ -7,13 +7,14 @@ IN_ARGUMENTS = 1.0
 IN_USER_MESSAGE = 0.8
 IN_REPLY = 0.6
 IN_DATA = 0.3
+IN_RECEIPT = 0.7  # the short result of a call that changed something
 IN_THOUGHT = 0.3  # the text beside a tool call
 IN_OUTPUT = 0.07
 LINE_WRITTEN = 0.8
 LINE_READ = 0.02
 
 # Factors by kind of value. Outside data, a number is mostly a line number, a count or a time.
-_ANYWHERE = {"custom": 50.0, "digits": 0.05}
+_ANYWHERE = {"custom": 50.0, "digits": 0.05, "error": 2.0}
 KINDS_IN_SPEECH = _ANYWHERE | {"pair": 0.2, "date": 0.4}
 KINDS_IN_DATA = _ANYWHERE | {"pair": 0.2, "word": 0.15, "number": 0.6, "date": 0.3}
 KINDS_IN_COMMANDS = _ANYWHERE | dict.fromkeys(["id", "number", "date", "version"], 0.25)
@@ -43,9 +44,10 @@ LINE_WORDS = 6.0
 USER_SHARE = 0.3  # of the room, filled with the user's words before anything else
 ACTION_SHARE = 0.08  # then with what the agent did, and how it ended
 VALUE_SHARE = 0.25  # then with values, however old
-LEAST_PER_TOKEN = 0.0015  # a note worth less is not worth paying for
+LEAST_PER_TOKEN = 0.002  # a note worth less is not worth paying for
 HIGHEST_BAR, HIGHEST_BAR_UP_TO = 0.007, 2800
-FADING = 44  # messages after which a mention counts a quarter
+FADING = 70  # messages after which a mention counts a quarter
+SAID_FADES_TO = 0.5  # what was said to or by the user, or changed by a call, stays of use
 
 
 def bar(limit: int) -> float:
@@ -56,6 +58,6 @@ def bar(limit: int) -> float:
     return max(LEAST_PER_TOKEN, HIGHEST_BAR / max(1, limit / HIGHEST_BAR_UP_TO) ** 2)
 
 
-def fade(age: int) -> float:
+def fade(age: int, *, lasts: bool = False) -> float:
     """How much a mention counts `age` messages later."""
-    return 1 / (1 + max(age, 0) / FADING) ** 2
+    return max(1 / (1 + max(age, 0) / FADING) ** 2, SAID_FADES_TO if lasts else 0)

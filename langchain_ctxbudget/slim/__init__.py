@@ -13,7 +13,16 @@ from langchain_ctxbudget.slim.allowance import Allowance
 from langchain_ctxbudget.slim.plain import plan_plain
 from langchain_ctxbudget.slim.plan import Request
 
-__all__ = ["shorten", "slim"]
+__all__ = ["densify", "shorten", "slim"]
+
+
+def densify(text: str) -> str | None:
+    """JSON or its Python repr as compact JSON, with like records as tables. Nothing is lost."""
+    from langchain_ctxbudget.slim.dense import write_densest
+    from langchain_ctxbudget.slim.parsing import parse_data
+
+    data = parse_data(text)
+    return write_densest(data) if data else None
 
 
 def shorten(text: str, limit: int, count: Callable[[str], int], *, handle: str) -> str:

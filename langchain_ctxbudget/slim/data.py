@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from langchain_ctxbudget.slim.dense import Note, as_records, write_dense
+from langchain_ctxbudget.slim.dense import Note, as_records, write_dense, write_densest
 from langchain_ctxbudget.slim.excerpt import take
 from langchain_ctxbudget.slim.parsing import parse_data, write_data
 from langchain_ctxbudget.slim.plan import Plan, Request
@@ -49,7 +49,7 @@ def plan_data(text: str, request: Request, plan_text: PlanText) -> Plan | None:
     def lossless(size: int) -> str | None:
         if pruner.weight(data) > 10 * size:
             return None
-        return min(write_data(data), write_dense(data), key=len)
+        return write_densest(data)
 
     return Plan(render, lossless)
 

@@ -18,6 +18,11 @@ class Note(str):
     __slots__ = ()
 
 
+def write_densest(value: Any) -> str:
+    """`value` as JSON, with tables if they make it shorter."""
+    return min(write_data(value), write_dense(value), key=len)
+
+
 def write_dense(value: Any, depth: int = 0) -> str:
     """`value` as JSON, with each array or object of like records as a table, a row to a line.
 

@@ -8,15 +8,15 @@ from langchain.agents.middleware import PIIMiddleware, wrap_model_call
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from langchain_ctxbudget import ContextBudgetMiddleware, recall_tool
+from langchain_ctxbudget import ContextBudgetMiddleware, Shares, recall_tool
 from tests.support.histories import REFUND, chat, prose, read_page, step, support
 from tests.support.models import ScriptedModel, calls, exact_budget, text_of
 
 MANUAL = "\n".join(prose(20, line) for line in range(150))
 
 
-def agent_on(model, *before, **arguments):
-    middleware = [*before, ContextBudgetMiddleware(exact_budget())]
+def agent_on(model, *before, budget=None, **arguments):
+    middleware = [*before, ContextBudgetMiddleware(budget or exact_budget())]
     return create_agent(model, [read_page], middleware=middleware, **arguments)
 
 
@@ -49,7 +49,8 @@ def test_a_recalled_page_is_not_shortened_again():
     model = ScriptedModel(
         script=[calls("recall_history", query="m3"), calls("read_page", number=1)]
     )
-    agent_on(model).invoke({"messages": [HumanMessage("Read it."), *step(1, MANUAL)]})
+    agent = agent_on(model, budget=exact_budget(shares=Shares(tool_results=500)))
+    agent.invoke({"messages": [HumanMessage("Read it."), *step(1, MANUAL)]})
     page = model.requests[1][-1].text
     assert MANUAL[:1500] in page
     assert model.requests[2][-3].text == page

@@ -1,5 +1,6 @@
 """What each setting does, and which values are refused."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import FrozenInstanceError
 from itertools import pairwise
@@ -125,9 +126,20 @@ def test_a_tools_own_slimmer_is_marked_and_held_to_its_limit():
     shown = fit_result(prose(3000), tool_limits={"lookup": lambda text, limit: "the gist"})
     assert shown.startswith("the gist")
     assert "m3" in shown
-    assert count(fit_result(prose(3000), tool_limits={"lookup": lambda text, limit: text})) <= 600
+    unruly = {"tool_limits": {"lookup": lambda text, limit: text}}
+    assert count(fit_result(prose(3000), shares=Shares(tool_results=600), **unruly)) <= 600
     with pytest.raises(TypeError, match="lookup"):
         fit_result(prose(3000), tool_limits={"lookup": lambda text, limit: None})
+
+
+def test_json_is_written_densely_only_once_the_conversation_outgrows_its_room():
+    rows = json.dumps([{"item_id": f"SKU-{n}", "price": n + 0.5} for n in range(20)])
+    asked = [ASK, *step(99, rows)]
+    assert exact_budget().fit(asked).messages[-1].text == rows
+    table = json.loads(exact_budget().fit([*support(), *asked]).messages[-1].text)
+    assert [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]] == json.loads(
+        rows
+    )
 
 
 def test_parallel_results_share_one_allowance():

@@ -86,7 +86,7 @@ def test_a_summary_that_is_too_long_is_cut_to_its_share():
         chat(40)
     )
     rows = summary_in(fitted.messages)
-    assert 4 < len(rows) < 20
+    assert 4 < len(rows) < 22  # twenty facts and a request would take 23 lines
     assert rows[-1] == "- Refund order A-1001."
     assert "too long" in str(fitted.report)
 

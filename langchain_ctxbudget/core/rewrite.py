@@ -1,0 +1,122 @@
+"""Rewriting one message's text to a size. Each rewrite is made once and then looks the same."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.core.entries import Entry, scalars
+from langchain_ctxbudget.core.history import History, is_text
+from langchain_ctxbudget.core.past import UnreadableError
+from langchain_ctxbudget.core.sizes import size_of
+from langchain_ctxbudget.core.steps import Step
+from langchain_ctxbudget.providers import Meter
+from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
+from langchain_ctxbudget.settings import Settings
+from langchain_ctxbudget.slim import densify, shorten, slim
+
+_REWRITES: Cache[tuple[str, int]] = Cache(16 * MEGABYTE)
+
+
+class Sized(NamedTuple):
+    message: BaseMessage
+    tokens: int
+
+
+class Rewriter:
+    """Each `limit` is for the whole message: its framing and attachments too."""
+
+    def __init__(self, history: History, meter: Meter, settings: Settings) -> None:
+        self._history, self._meter, self._settings = history, meter, settings
+
+    def shortened(self, entry: Entry, limit: int) -> Sized:
+        """Its head, its tail and its error lines."""
+
+        def write(room: int) -> str:
+            return shorten(entry.text, room, self._meter.text, handle=entry.handle)
+
+        return self._rewrite(entry, limit, write, "plain")
+
+    def dense(self, result: Entry) -> Sized | None:
+        """All of a JSON result, in its densest form."""
+        if not isinstance(text := result.message.content, str):
+            return None
+        name = (self._meter, result.key)
+        if (found := _REWRITES.get(name)) is None:
+            text = densify(text) or ""
+            tokens = self._meter.message(_with_text(result.message, text, [])) if text else 0
+            found = _REWRITES.put(name, (text, tokens), 2 * len(text))
+        return Sized(_with_text(result.message, found[0], []), found[1]) if found[0] else None
+
+    def slimmed(self, step: Step, call: dict[str, Any], result: Entry, limit: int) -> Sized:
+        """What matters most in a result, by its kind or by the user's own function."""
+        settings, count, handle = self._settings, self._meter.text, result.handle
+        own: Any = settings.tool_limits.get(call["name"])
+        rows, hits = settings.rows, settings.hits
+
+        def by_kind(room: int) -> str:
+            request = step.request.text if step.request else ""
+            focus = "\n".join([*map(str, scalars(call["args"])), step.lead.text, request])
+            return slim(result.text, room, count, handle=handle, focus=focus, rows=rows, hits=hits)
+
+        def by_own_function(room: int) -> str:
+            mark = f'\n[shortened; {RECALL_TOOL}("{handle}") has all]'
+            text = own(result.text, max(room - count(mark), 1))
+            if not isinstance(text, str):
+                kind = type(text).__name__
+                raise TypeError(f"tool_limits[{call['name']!r}] must return a str, not {kind}")
+            return shorten(text + mark, room, count, handle=handle)
+
+        if callable(own):
+            return self._rewrite(result, limit, by_own_function, own.__call__)
+        how = (step.lead.key, step.request and step.request.key, rows, hits)
+        return self._rewrite(result, limit, by_kind, how)
+
+    def recalled(self, step: Step, call: dict[str, Any], result: Entry, limit: int) -> Sized:
+        """The recall tool returns a placeholder. Its answer is read here, from this history."""
+        history, count = self._history, self._meter.text
+
+        def write(room: int) -> str:
+            try:
+                earlier = history.recallable(step.lead.number - 1, everything=True)
+            except UnreadableError as error:
+                return shorten(f"{error} Try again later.", room, count, handle=result.handle)
+            arguments = call["args"] if isinstance(call["args"], dict) else {}
+            return answer(arguments, earlier, room, count)
+
+        return self._rewrite(result, limit, write, (history.mark(step.last), history.past.name))
+
+    def _rewrite(
+        self, entry: Entry, limit: int, write: Callable[[int], str], how: Hashable
+    ) -> Sized:
+        """`write` gives the text in so many tokens, and `how` is all else that it depends on."""
+        message, meter = entry.message, self._meter
+        blocks = [] if isinstance(message.content, str) else message.content
+        media, note = [block for block in blocks if not is_text(block)], ""
+        if media and size_of(_with_text(message, "", media), meter) > limit * 0.9:
+            media, note = [], f"\n[{len(media)} attachment(s) of {entry.handle} did not fit]"
+        name = (meter, entry.key, entry.number, limit, how)
+        if (found := _REWRITES.get(name)) is None:
+            room = limit - meter.message(_with_text(message, note, media))
+            while True:  # the count of joined texts can differ a little from their sum
+                text = write(max(room, 1)) + note
+                tokens = meter.message(_with_text(message, text, media))
+                if tokens <= limit or room <= 1:
+                    break
+                room -= tokens - limit
+            found = _REWRITES.put(name, (text, tokens), 2 * len(text))
+        return Sized(_with_text(message, found[0], media), found[1])
+
+
+def _with_text(message: BaseMessage, text: str, media: list[Any]) -> BaseMessage:
+    """A copy with other text. Ids, status, artifact and a cache marker stay."""
+    if isinstance(message.content, str):
+        return message.model_copy(update={"content": text})
+    block: dict[str, Any] = {"type": "text", "text": text}
+    for old in message.content:
+        if isinstance(old, dict) and is_text(old) and "cache_control" in old:
+            block["cache_control"] = old["cache_control"]
+    return message.model_copy(update={"content": [block, *media]})
