@@ -52,18 +52,21 @@ class Fitted(Generic[M]):
 def fit_call(call: Call, user: str | None) -> tuple[list[BaseMessage], Report, State]:
     """The whole flow: history -> steps -> slim -> count -> fold -> assemble."""
     tiers = Tiers(call, user)
-    room = call.room()
+    room = call.room()  # what the system prompt, the tools and the reserve leave
     while True:
         call.require(room)
+        # Steps, slim and count: how each step looks in this room, and its size.
         view = View(call.history, call.meter, Limits.of(call.settings, room), call.settings)
+        # Fold: take the new steps, folding whenever the request is full.
         plan = extend(call.plan_so_far(room), view, tiers.recall)
         digest = tiers.digest(plan.walk.fold)
         facts = tiers.facts(view, plan.walk.fold)
+        # Assemble, and check the result.
         state = successor(call, room, plan, digest, facts, tiers.saved)
         request = assemble(view, call, state, facts)
-        if request.tokens <= call.capacity:
+        if (excess := request.tokens - call.capacity) <= 0:
             break
-        room -= request.tokens - call.capacity  # a provider's rules can add a few tokens
+        room -= max(excess, room // 25)  # rare: a provider's rules added more than was allowed for
 
     state.counted, state.cuts = request.tokens, state.cuts or bool(request.shortened)
     return request.messages, explain(call, request, state, tiers.notes, tiers.summary_tokens), state
@@ -127,7 +130,7 @@ class ContextBudget(Settings):
         """
         given, last = Given(messages), State.load(state) or State()
         call = Call(self, describe(self.model), History(given.messages), tools or (), last)
-        request, report, new = run(call, user)
+        request, report, new = fit_and_announce(call, user)
         return Fitted(
             given.items if request is None else given.restore(request), report, new.dump()
         )
@@ -153,9 +156,14 @@ class ContextBudget(Settings):
         return BudgetedChatModel.around(model, self)
 
 
-def run(call: Call, user: str | None) -> tuple[list[BaseMessage] | None, Report, State]:
-    """Fit and announce. The messages are `None` in report-only mode, which never raises."""
-    if not call.settings.report_only:
+def fit_and_announce(
+    call: Call, user: str | None
+) -> tuple[list[BaseMessage] | None, Report, State]:
+    """In report-only mode there are no messages, and no `BudgetError`.
+
+    A thread with an archive is fitted even then: its messages alone would lack their start.
+    """
+    if not call.settings.report_only or call.history.past.count:
         messages, report, state = fit_call(call, user)
         announce(call, report)
         return messages, report, state

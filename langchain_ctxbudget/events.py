@@ -25,7 +25,10 @@ def announce(call: Call, report: Report) -> None:
         with suppress(RuntimeError, KeyError):  # outside a graph there is no stream
             get_stream_writer()({"ctxbudget": report.to_dict()})
     if call.settings.on_fit:
-        call.settings.on_fit(report)
+        try:
+            call.settings.on_fit(report)
+        except Exception:  # an observer must not cost the user a turn
+            logger.exception("on_fit raised an error.")
 
 
 def _warn(call: Call) -> None:

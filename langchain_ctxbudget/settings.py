@@ -140,9 +140,11 @@ class Settings:
             _require(
                 isinstance(getattr(self, name), bool), name, "True or False", getattr(self, name)
             )
+        is_memory = self.memory is None or hasattr(self.memory, "remember")
+        _require(is_memory, "memory", 'a Memory, such as Memory("memory.db")', self.memory)
         self._check_marks()
         # Copies, so that a later change to the caller's list or dict cannot reach the budget.
-        object.__setattr__(self, "patterns", _compile(self.patterns))
+        object.__setattr__(self, "patterns", self.compiled_patterns)
         object.__setattr__(self, "tool_limits", dict(self.tool_limits))
 
     def _check_marks(self) -> None:
@@ -158,6 +160,10 @@ class Settings:
             _require(self.low_water <= trigger, "low_water", "at most the trigger", self.low_water)
 
     @cached_property
+    def compiled_patterns(self) -> tuple[re.Pattern[str], ...]:
+        return _compile(self.patterns)
+
+    @cached_property
     def signature(self) -> str:
         """A hash of the settings that shape a request in a given room, the same in any process."""
         own = {
@@ -166,7 +172,7 @@ class Settings:
         }
         tiers = [tier is not None for tier in (self.embeddings, self.summarizer, self.memory)]
         folds = (self.trigger, self.low_water, self.shares, self.recent_turns, self.max_turns)
-        patterns = [(p.pattern, p.flags) for p in _compile(self.patterns)]
+        patterns = [(p.pattern, p.flags) for p in self.compiled_patterns]
         return xxh3_64_hexdigest(
             ascii((folds, patterns, own, self.rows, self.hits, tiers)).encode()
         )

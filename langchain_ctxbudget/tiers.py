@@ -5,7 +5,6 @@ This is the edge where a fit may call a model or a store. None of them can fail 
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
@@ -13,21 +12,40 @@ from langchain_ctxbudget.core.assemble import digest_message
 from langchain_ctxbudget.core.call import Call
 from langchain_ctxbudget.core.fold import FRAME, Fold, whole_cost
 from langchain_ctxbudget.core.limits import Limits
-from langchain_ctxbudget.core.past import UnreadableError
 from langchain_ctxbudget.core.sizes import size_of
+from langchain_ctxbudget.core.state import Frozen
 from langchain_ctxbudget.core.steps import Step
 from langchain_ctxbudget.core.view import View
-from langchain_ctxbudget.digest import build_digest
+from langchain_ctxbudget.digest import Digest, build_digest
 from langchain_ctxbudget.recall.passages import passages
 from langchain_ctxbudget.summary.rolling import Rolling
 
-Digest = tuple[str, int, int]
-"""Its text, and the number of values kept and dropped."""
-
 _DIGESTS: Cache[Digest] = Cache(16 * MEGABYTE)
-_PASSAGES: Cache[str] = Cache(16 * MEGABYTE)
+_PASSAGES: Cache[str] = Cache(8 * MEGABYTE)
 
+_CHARACTERS_A_TOKEN = 5  # so that a digest reads at least a whole window
 _CONTEXT_MESSAGES = 4  # what a new user message is taken to follow on from
+
+
+def digest_for(call: Call, fold: Fold, limit: int, summary: str = "") -> Digest:
+    """The digest of what `fold` takes, as a message of at most `limit` tokens."""
+    history, meter = call.history, call.meter
+    conversation = (history.mark(fold.at), history.past.name)
+    name = (meter, call.signature, call.limit, conversation, fold, limit, summary)
+    if (known := _DIGESTS.get(name)) is not None:
+        return known
+    digest = build_digest(
+        history.between(0, fold.cut),
+        limit=limit - size_of(digest_message("", history, fold), meter),
+        count=meter.text,
+        recent=history.between(fold.cut, fold.at),
+        whole=fold.whole,
+        patterns=call.settings.compiled_patterns,
+        summary=summary,
+        carried=history.past.notes(),
+        reach=_CHARACTERS_A_TOKEN * call.limit,
+    )
+    return _DIGESTS.put(name, digest, 3 * len(digest.text) + 200 * len(digest.notes))
 
 
 class Tiers:
@@ -53,17 +71,18 @@ class Tiers:
         """What the summariser read and wrote during this fit."""
         return self._rolling.tokens if self._rolling else 0
 
-    def digest(self, fold: Fold) -> Digest:
+    def digest(self, fold: Fold) -> Frozen:
         """The digest for `fold`. It is frozen until the next fold."""
         if not fold.cut:
-            return "", 0, 0
+            return Frozen()
         if self._may_reuse and self._call.last.plan.walk.fold == fold:
             return self._call.last.digest
-        if self._rolling is None:
-            return self._build(fold, fold.digest)
-        summary = self._rolling.text(fold.cut, self._summary_limit(fold))
-        self._keep_summary(self._rolling)
-        return self._build(fold, fold.digest, summary)
+        summary = ""
+        if self._rolling:
+            summary = self._rolling.text(fold.cut, self._summary_limit(fold))
+            self._keep_summary(self._rolling)
+        digest = digest_for(self._call, fold, fold.digest, summary)
+        return Frozen(digest.text, digest.kept, digest.dropped)
 
     def _keep_summary(self, rolling: Rolling) -> bool:
         """Put the summary in the state, if there is one."""
@@ -82,34 +101,8 @@ class Tiers:
     def _shown(self, fold: Fold) -> str:
         """What recall need not repeat. It may ask of a passing fold, so no summary is made."""
         if self._rolling is None:
-            return self.digest(fold)[0]
-        return self._build(fold, fold.digest - self._summary_limit(fold))[0]
-
-    def _build(self, fold: Fold, limit: int, summary: str = "") -> Digest:
-        call, history, meter = self._call, self._call.history, self._call.meter
-        name = (
-            meter,
-            call.signature,
-            history.mark(fold.at),
-            history.past.name,
-            fold,
-            limit,
-            summary,
-        )
-        if (known := _DIGESTS.get(name)) is not None:
-            return known
-        digest = build_digest(
-            history.between(0, fold.cut),
-            limit=limit - size_of(digest_message("", history, fold), meter),
-            count=meter.text,
-            recent=history.between(fold.cut, fold.at),
-            whole=fold.whole,
-            patterns=[re.compile(pattern) for pattern in call.settings.patterns],
-            summary=summary,
-            carried=history.past.notes,
-        )
-        size = 2 * (len(digest.text) + len(summary))
-        return _DIGESTS.put(name, (digest.text, digest.kept, digest.dropped), size)
+            return self.digest(fold).text
+        return digest_for(self._call, fold, fold.digest - self._summary_limit(fold)).text
 
     def recall(self, step: Step, fold: Fold, limit: int) -> str:
         """The folded passages that the user message of `step` is about."""
@@ -129,11 +122,7 @@ class Tiers:
         before = step.lead.number - 1
         recent = history.between(max(fold.cut, before - _CONTEXT_MESSAGES), before)
         shown = self._shown(fold)
-        try:
-            folded = history.recallable(fold.cut, everything=False)
-        except UnreadableError as error:
-            self.notes.append(str(error))
-            return ""
+        folded = history.recallable(fold.cut, everything=False)
 
         def search(**options: Any) -> str:
             return passages(

@@ -8,14 +8,15 @@ from dataclasses import replace
 from langchain_core.chat_history import BaseChatMessageHistory, InMemoryChatMessageHistory
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.adapters.calls import Attempts, Caller
+from langchain_ctxbudget.adapters.attempts import Attempts
+from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.core.call import input_limit
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.settings import Amount, check_amount, tokens_of
 from langchain_ctxbudget.threads import in_thread
 
-_CALLER = Caller()  # a chain makes a new history object for each call
+_RECENT = Recent()  # a chain makes a new history object for each call
 
 
 class BudgetedChatMessageHistory(BaseChatMessageHistory):
@@ -41,6 +42,10 @@ class BudgetedChatMessageHistory(BaseChatMessageHistory):
         headroom: Amount = 0.25,
         user: str | None = None,
     ) -> None:
+        if not isinstance(budget, ContextBudget):
+            raise TypeError(
+                f"The first argument must be a ContextBudget, not {type(budget).__name__}"
+            )
         check_amount("headroom", headroom)
         limit = input_limit(budget, describe(budget.model))
         self._headroom = tokens_of(headroom, limit)
@@ -81,6 +86,8 @@ class BudgetedChatMessageHistory(BaseChatMessageHistory):
         self._view = None
 
     def _fit(self, stored: list[BaseMessage]) -> list[BaseMessage]:
-        attempts = Attempts(_CALLER, self._budget, stored, unseen=self._headroom, user=self._user)
+        attempts = Attempts(
+            _RECENT, self._budget, stored, unseen=self._headroom, learns=False, user=self._user
+        )
         self._view = view = attempts.fit()
         return view

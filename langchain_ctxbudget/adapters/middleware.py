@@ -18,7 +18,8 @@ from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
-from langchain_ctxbudget.adapters.calls import Attempts, Caller
+from langchain_ctxbudget.adapters.attempts import Attempts
+from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.recall.tool import recall_tool
 
@@ -63,7 +64,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
         if not (budget is None or isinstance(budget, ContextBudget) or callable(budget)):
             raise TypeError(f"budget must be a ContextBudget. Did you mean window={budget!r}?")
         self.budget = budget or ContextBudget(**settings)
-        self._name, self._caller = name, Caller()
+        self._name, self._recent = name, Recent()
         self._recall = recall_tool()
         self.tools: list[BaseTool] = [self._recall]
         if isinstance(self.budget, ContextBudget):
@@ -103,7 +104,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
             request = request.override(tools=others)
         system = [request.system_message] if request.system_message else []
         return request, Attempts(
-            self._caller,
+            self._recent,
             budget,
             [*system, *request.messages],
             model=request.model,

@@ -12,7 +12,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable, RunnableConfig
 from pydantic import Field, InstanceOf
 
-from langchain_ctxbudget.adapters.calls import Attempts, Caller
+from langchain_ctxbudget.adapters.attempts import Attempts
+from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.core.call import input_limit
 from langchain_ctxbudget.formats import Given
@@ -30,7 +31,7 @@ class BudgetedChatModel(BaseChatModel):
     budget: Any
     schemas: Sequence[Any] = ()
     """Tools and output schemas that `bound` was given through this wrapper."""
-    caller: InstanceOf[Caller] = Field(default_factory=Caller, exclude=True, repr=False)
+    recent: InstanceOf[Recent] = Field(default_factory=Recent, exclude=True, repr=False)
 
     @classmethod
     def around(cls, model: Runnable[Any, Any], budget: ContextBudget) -> BudgetedChatModel:
@@ -107,7 +108,7 @@ class BudgetedChatModel(BaseChatModel):
             _, arguments = unwrap(model)
             tools = [*(arguments.get("tools") or ()), *_output_schema(arguments)]
         return Attempts(
-            self.caller, self.budget, given.messages, model=model, tools=tools, config=config
+            self.recent, self.budget, given.messages, model=model, tools=tools, config=config
         )
 
     def _generate(

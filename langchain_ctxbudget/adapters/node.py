@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NotRequired, TypedDict
 
-from langchain_core.messages import AnyMessage, BaseMessage, SystemMessage
+from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, SystemMessage
 from langchain_core.prompt_values import ChatPromptValue, PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph.message import add_messages
 
-from langchain_ctxbudget.adapters.calls import STATE_KEY, Attempts, Caller
+from langchain_ctxbudget.adapters.attempts import STATE_KEY, Attempts
+from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.archive import ARCHIVE_KEY
 from langchain_ctxbudget.archive.pointer import past_of, pointer_of
 from langchain_ctxbudget.budget import ContextBudget
@@ -81,7 +82,7 @@ class ContextBudgetNode(Runnable[Any, Any]):
                 self.tools.append(recall_tool())
         prompt = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
         self._prompt = prompt
-        self._caller = Caller()
+        self._recent = Recent()
 
     def __call__(self, state: _NodeInput) -> Any:
         return self.invoke(state)
@@ -99,7 +100,7 @@ class ContextBudgetNode(Runnable[Any, Any]):
         given = Given(_read(input, "messages") if is_state else input)
         meter = meter_for(describe(self.budget.model), self.budget.counter)
         attempts = Attempts(
-            self._caller,
+            self._recent,
             self.budget,
             given.messages,
             tools=self.tools,
@@ -136,12 +137,16 @@ def fitted_messages(state: Any) -> list[AnyMessage]:
 
 
 def _read(state: Any, key: str) -> Any:
-    value = state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+    value: Any = state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
     if value is None and key == "messages":
         raise ValueError(
             "ContextBudgetNode needs a state with 'messages', a list of messages or a prompt "
             "value. In a chain, put it after the prompt."
         )
+    if key == "messages" and any(isinstance(message, RemoveMessage) for message in value):
+        # A reducer such as `operator.add` has stored the archive's removals instead of acting.
+        gone = {message.id for message in value if isinstance(message, RemoveMessage)}
+        return [message for message in value if getattr(message, "id", None) not in gone]
     return value
 
 

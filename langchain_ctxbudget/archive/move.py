@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Any
 
 from langchain_core.messages import BaseMessage, RemoveMessage, SystemMessage
@@ -16,12 +16,12 @@ from langchain_ctxbudget.archive import ARCHIVE_KEY
 from langchain_ctxbudget.archive.batches import VERSION, Batches
 from langchain_ctxbudget.archive.pointer import Pointer, past_of, pointer_of
 from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.core.history import History, is_pinned
 from langchain_ctxbudget.core.sizes import size_or_sample
 from langchain_ctxbudget.core.state import State
-from langchain_ctxbudget.digest import build_digest
 from langchain_ctxbudget.events import logger
+from langchain_ctxbudget.tiers import digest_for
 
+_PIN_TOKENS = 32_000
 _ANCHORS = 6  # this many messages always stay, so that undoing a turn is not taken for a reset
 
 
@@ -75,11 +75,12 @@ class ThreadArchive:
         except Exception as error:
             logger.warning("Nothing was archived: the store raised %s.", type(error).__name__)
             return {}
+        newest = [entry.message.id for entry in history.entries[-_ANCHORS:]]
         pointer = Pointer(
             version=VERSION,
             thread=self._thread,
             head=head,
-            anchors=list(filter(None, staying)),
+            anchors=list(filter(None, [*staying, *newest])),
             **_remains(call, state, last),  # type: ignore[typeddict-item]
         )
         return {ARCHIVE_KEY: pointer, "messages": [RemoveMessage(id=str(id)) for id in leaving]}
@@ -87,25 +88,29 @@ class ThreadArchive:
 
 def _remains(call: Call, state: State, last: int) -> Mapping[str, Any]:
     """What later requests need of the messages up to `last`."""
-    history: History = call.history
-    fold, folded = state.plan.walk.fold, history.between(0, last)
-    wanted = (history.task, history.request_at(last))
-    kept = [e for e in folded if e in wanted or (is_pinned(e) and e.number in fold.whole)]
+    history = call.history
+    fold = state.plan.walk.fold
+    wanted = [history.task, history.request_at(last)]
+    pins = [entry for entry in reversed(history.pins) if entry.number <= last]
+    # Also pins that have no room just now, so that they come back when there is.
+    sizes = accumulate(size_or_sample(pin, call.meter, state.room) for pin in pins)
+    wanted += [
+        pin
+        for pin, size in zip(pins, sizes, strict=True)
+        if size <= max(call.limit, _PIN_TOKENS) or pin.number in fold.whole
+    ]
+    kept = sorted(
+        {entry.number: entry for entry in wanted if entry and entry.number <= last}.values()
+    )
     totals = Counter(history.past.totals)
     for entry in history.between(history.past.count, last):
         totals[entry.who] += size_or_sample(entry, call.meter, state.room)
-    whole = {entry.number for entry in kept}
-    digest = build_digest(
-        [entry for entry in folded if entry.number not in whole],
-        limit=max(fold.digest, 100),
-        count=call.meter.text,
-        patterns=[re.compile(pattern) for pattern in call.settings.patterns],
-        carried=history.past.notes,
-    )
+    notes = digest_for(call, fold, fold.digest).notes
+    carried = [note for note in notes if note.number <= last and note.number not in fold.whole]
     return {
         "count": last,
         "mark": f"{history.mark(last):x}",
         "totals": dict(totals),
         "kept": [(entry.number, entry.who, entry.message) for entry in kept],
-        "notes": [list(note) for note in digest.notes],
+        "notes": json.dumps(carried),
     }

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
-from typing import Any, TypedDict, cast
+from typing import TypedDict, cast
 
 from langchain_core.messages import BaseMessage
 
 from langchain_ctxbudget.archive.batches import Batches, check_version
 from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.core.history import key_of
-from langchain_ctxbudget.core.past import NO_PAST, Past, UnreadableError
+from langchain_ctxbudget.core.past import NO_PAST, Past
 from langchain_ctxbudget.digest import Note
 
 RECENT_BYTES = 500_000
@@ -29,7 +30,8 @@ class Pointer(TypedDict):
     mark: str
     totals: dict[str, int]
     kept: list[tuple[int, str, BaseMessage]]
-    notes: list[list[Any]]
+    notes: str
+    """As JSON, since only a fold reads them."""
 
 
 def pointer_of(saved: object, messages: Sequence[BaseMessage]) -> Pointer | None:
@@ -47,25 +49,25 @@ def past_of(pointer: Pointer | None, batches: Batches | None = None) -> Past:
     if pointer is None:
         return NO_PAST
 
-    def read(everything: bool) -> list[Entry]:
-        if batches is None:
-            raise UnreadableError("The archive cannot be read: the graph has no store.")
-        found, size = [], 0
+    def read(everything: bool) -> tuple[list[Entry], str]:
+        found, size, trouble = [], 0, "Archived messages are missing from the graph's store."
         try:
-            for batch in batches.newest_first(pointer["head"]):
+            for batch in batches.newest_first(pointer["head"]) if batches else ():
                 found.append(batch.entries)
-                if (size := size + batch.size) > RECENT_BYTES and not everything:
+                size += batch.size
+                if batch.previous is None or (size > RECENT_BYTES and not everything):
+                    trouble = ""
                     break
         except Exception as error:
-            raise UnreadableError(f"The archive cannot be read: {type(error).__name__}.") from error
-        return [entry for entries in reversed(found) for entry in entries]
+            trouble = f"The archive cannot be read: {type(error).__name__}."
+        return [entry for entries in reversed(found) for entry in entries], trouble
 
     return Past(
         count=pointer["count"],
         mark=int(pointer["mark"], 16),
         totals=pointer["totals"],
         kept=[Entry(number, who, said, key_of(said)) for number, who, said in pointer["kept"]],
-        notes=[Note(*note) for note in pointer["notes"]],
+        notes=lambda: [Note(*note) for note in json.loads(pointer["notes"])],
         name=pointer["head"],
         read=read,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, RemoveMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.store.base import BaseStore, PutOp
 
@@ -34,7 +34,8 @@ def read_transcript(graph: Any, config: RunnableConfig) -> list[BaseMessage]:
     chain = list(batches.newest_first(pointer["head"]))[::-1]
     if missing := pointer["count"] - sum(len(batch.entries) for batch in chain):
         raise LookupError(f"{missing} archived messages are no longer in the graph's store.")
-    archived = [message for batch in chain for message in batch.messages]
+    archived = [message.model_copy(deep=True) for batch in chain for message in batch.messages]
+    messages = [message for message in messages if not isinstance(message, RemoveMessage)]
     # System messages stay in the state as well. Each takes its first place.
     return list({message.id: message for message in [*archived, *messages]}.values())
 

@@ -51,7 +51,7 @@ def assemble(view: View, call: Call, state: State, facts: Mapping[int, str]) -> 
 
     head = [static.system] if static.system else []
     if fold.cut:
-        head.append(digest_message(state.digest[0], history, fold))
+        head.append(digest_message(state.digest.text, history, fold))
         request.charge("digest", size_of(head[-1], meter))
         if fold.cut in facts:  # those of a request that the digest holds
             head[-1] = attach("memory", facts[fold.cut], head[-1])

@@ -56,7 +56,7 @@ class Call:
 
     def room(self) -> int:
         """Tokens for the messages. It stays as it was unless there is real cause to change."""
-        room = self.capacity - self.static.tokens
+        room = self.capacity - self.static.tokens - self.meter.for_rules
         if self.last.settings == self.signature and self.last.target == self.target:
             if _STEADY * room <= self.last.room <= room:
                 return self.last.room
@@ -124,4 +124,4 @@ def input_limit(settings: Settings, model: ModelInfo) -> int:
 
 def target_of(settings: Settings, model: ModelInfo) -> str:
     """What lessons are kept under. A new window starts afresh, as the server may have changed."""
-    return f"{model.name}@{settings.window}"
+    return f"{model.name}@{settings.window}-{model.output}"

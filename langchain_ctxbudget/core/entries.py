@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
+_MEDIA = ("image", "image_url", "audio", "input_audio", "video", "file", "document")
+
 
 class Entry(NamedTuple):
     """One message of the history.
@@ -38,10 +40,21 @@ class Entry(NamedTuple):
         return content if isinstance(content, str) else str(self.message.text)
 
     @property
+    def attachments(self) -> list[str]:
+        """A note for each image, recording or file."""
+        blocks = [] if isinstance(self.message.content, str) else self.message.content
+        kinds = [
+            block["type"]
+            for block in blocks
+            if isinstance(block, dict) and block.get("type") in _MEDIA
+        ]
+        return [f"[{kind.removesuffix('_url').removeprefix('input_')} attached]" for kind in kinds]
+
+    @property
     def full_text(self) -> str:
-        """The text, then each tool call with its arguments unescaped."""
-        calls = [_written(call) for call in self.calls]
-        return "\n".join(filter(None, [self.text, *calls])) if calls else self.text
+        """The text, a note of each attachment, then each tool call with its arguments unescaped."""
+        more = [*self.attachments, *map(_written, self.calls)]
+        return "\n".join(filter(None, [self.text, *more])) if more else self.text
 
 
 def _written(call: ToolCall) -> str:

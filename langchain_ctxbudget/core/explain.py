@@ -18,7 +18,6 @@ def explain(
     static, fold = call.static, state.plan.walk.fold
     before = {"system": static.system_tokens, "tools": static.tool_tokens}
     before |= {part: state.plan.totals.get(who, 0) for who, part in PARTS.items()}
-    _, kept, dropped = state.digest
     return Report(
         limit=min(call.limit, call.lesson.limit or call.limit),
         before=_corrected(before, call),
@@ -26,14 +25,14 @@ def explain(
         exact=call.meter.exact,
         folded=fold.cut,
         shortened=tuple(request.shortened),
-        values_kept=kept,
-        values_dropped=dropped,
+        values_kept=state.digest.kept,
+        values_dropped=state.digest.dropped,
         summary_tokens=summary_tokens,
         new_fold=bool(fold.cut) and not (call.follows and fold == call.last.plan.walk.fold),
         prefix_break=prefix_break(call, state),
         cached=call.usage.cached / call.usage.input if call.usage else None,
         notes=(*_notes(call, request, state), *notes),
-        applied=not call.settings.report_only,
+        applied=not call.settings.report_only or bool(call.history.past.count),
     )
 
 
@@ -51,13 +50,15 @@ def _notes(call: Call, request: Request, state: State) -> Iterator[str]:
         yield f"The server takes no more than {call.lesson.limit:,} tokens."
     if call.lesson.ceiling:
         yield f"After a refusal, requests are kept under {call.lesson.ceiling:,} tokens."
+    if history.trouble:
+        yield history.trouble
     if not fold.at:
         return
+    whole = set(fold.whole)
     yielded = [
         pin.handle
         for pin in history.pins
-        if pin.handle in request.shortened
-        or (pin.number <= fold.cut and pin.number not in fold.whole)
+        if pin.handle in request.shortened or (pin.number <= fold.cut and pin.number not in whole)
     ]
     if yielded:
         yield f"Pins that no longer fit word for word: {', '.join(yielded)}."

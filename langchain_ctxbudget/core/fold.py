@@ -6,7 +6,9 @@ of a long history can be found again quickly with no state.
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from langchain_ctxbudget.core.entries import Entry
@@ -19,6 +21,7 @@ FRAME = 60
 OPENER = "[The conversation starts here.]"
 OPENER_TOKENS = 20
 
+_PINS_MAY_TAKE = 0.8  # unless there is only one; any more, and every call would fold
 _TURNS_MAY_TAKE = 0.33  # of the gap between the low-water mark and the trigger
 _DIGEST_KEEPS = 0.7  # of its share, when it gives way to whole turns
 
@@ -124,7 +127,7 @@ def _word_for_word(view: View, newest: Step, cut: int, tail: int) -> tuple[tuple
     is_request = tail and newest.lead.who == "user"
     if not (is_request and tail + FRAME <= limits.room):
         tail = min(tail, limits.room // (2 if is_request else 6))
-    whole: list[int] = []
+    whole: set[int] = set()
     tokens = FRAME
 
     def hold(entry: Entry | None, most: int) -> bool:
@@ -133,15 +136,18 @@ def _word_for_word(view: View, newest: Step, cut: int, tail: int) -> tuple[tuple
             return True
         cost = whole_cost(view.size(entry))
         if fits := cost <= most and tokens + cost + tail <= limits.room:
-            whole.append(entry.number)
+            whole.add(entry.number)
             tokens += cost
         return fits
 
     hold(newest.request, limits.room)
     for result in newest.entries[1:]:  # the model must learn how a call that it cannot see ended
         hold(result, 2 * limits.short_result)
-    for pinned in reversed(history.pins):
-        if not hold(pinned, limits.room) and view.size(pinned) < limits.room // 2:
+    most = limits.room
+    for pinned in reversed(history.pins[: bisect_right(history.pins, cut, key=itemgetter(0))]):
+        if hold(pinned, most):
+            most = int(limits.trigger * _PINS_MAY_TAKE) - tokens
+        elif view.size(pinned) < limits.room // 2:
             break  # the oldest yield first
     hold(history.task, min(limits.digest, limits.low_water - tokens))
     return tuple(sorted(whole)), tokens

@@ -5,7 +5,6 @@ from __future__ import annotations
 import marshal
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import accumulate, compress, count, repeat
 from operator import eq, itemgetter, mul, ne, not_
 from typing import Any, TypeVar, cast
@@ -94,6 +93,7 @@ class History:
         system: The instructions, wherever they stood.
         entries: The other messages that were given.
         past: What is known of archived messages, which come before them.
+        trouble: Why the archive could not be read when it was last asked for, if so.
     """
 
     def __init__(self, messages: Sequence[BaseMessage], past: Past = NO_PAST) -> None:
@@ -105,7 +105,8 @@ class History:
         keys, first = list(map(key_of, messages)), past.count + 1
         rows = zip(count(first), speakers, messages, keys)
         self.entries: list[Entry] = list(map(tuple.__new__, repeat(Entry), rows))
-        self.past = past
+        self.past, self.trouble = past, ""
+        self._pins: list[Entry] | None = None
         self._sums = list(accumulate(map(mul, keys, count(2 * first + 1, 2)), initial=past.mark))
         self._asked = [entry for entry in past.kept if entry.who == "user"]
         self._asked += compress(self.entries, map(eq, speakers, repeat("user")))
@@ -127,7 +128,8 @@ class History:
 
     def recallable(self, last: int, *, everything: bool) -> list[Entry]:
         """The entries up to `last`, with all or the newest part of the archive fetched."""
-        return [*self.past.read(everything), *self.between(self.past.count, last)]
+        archived, self.trouble = self.past.read(everything)
+        return [*archived, *self.between(self.past.count, last)]
 
     def mark(self, last: int) -> int:
         """A hash of the conversation up to `last`. Any edit, removal or move changes it."""
@@ -143,9 +145,11 @@ class History:
         """The first user message."""
         return self._asked[0] if self._asked else None
 
-    @cached_property
+    @property
     def pins(self) -> list[Entry]:
-        return [entry for entry in self.between(0) if PIN in entry.message.additional_kwargs]
+        if self._pins is None:
+            self._pins = list(filter(is_pinned, self.between(0)))
+        return self._pins
 
 
 def is_text(block: str | dict[str, Any]) -> bool:

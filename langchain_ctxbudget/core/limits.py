@@ -10,6 +10,7 @@ MIN_ROOM = 100
 """With less room than this, a conversation that does not fit cannot be cut to fit."""
 
 _LOW_WATER = 0.47
+_HIGHEST_WATER = 0.95  # even a sliding window moves in batches, so that its time stays linear
 _ORDINARY_RESULT = 1100
 _TINY_ROOM, _SMALL_ROOM, _MOST_COUNTED = 1200, 2000, 30_000
 _TAPER = 0.75
@@ -42,6 +43,7 @@ class Limits:
         room -= memory
         trigger = tokens_of(settings.trigger, room)
         low_water = tokens_of(settings.low_water or _LOW_WATER, trigger)
+        low_water = min(low_water, int(trigger * _HIGHEST_WATER))
         digest = _tapered(shares.digest, trigger)
         if isinstance(shares.digest, float) and trigger < _TINY_ROOM:
             digest = digest * trigger // _TINY_ROOM  # the last exchange is worth more than it
@@ -60,7 +62,9 @@ class Limits:
 
     def digest_beside(self, whole: int) -> int:
         """Tokens for a digest that must hold `whole` tokens word for word."""
-        return max(self.digest, whole + self.digest // 2) + self.summary
+        wanted = max(self.digest, whole + self.digest // 2) + self.summary
+        # It leaves a gap below the trigger, or the next call would fold again.
+        return min(wanted, whole + max(self.trigger - whole, 0) * 7 // 10)
 
 
 def _tapered(share: Amount, room: int) -> int:

@@ -9,12 +9,8 @@ from typing import Any
 from langchain_ctxbudget.core.entries import Entry
 
 
-class UnreadableError(RuntimeError):
-    """The archive's store did not answer."""
-
-
-def _nothing(everything: bool) -> Sequence[Entry]:
-    return ()
+def _nothing(everything: bool) -> tuple[Sequence[Entry], str]:
+    return (), ""
 
 
 @dataclass(frozen=True)
@@ -26,18 +22,19 @@ class Past:
         mark: Their hash, as `History.mark` gave it.
         totals: Their tokens, by speaker.
         kept: Those that may be needed whole: the task, pins and the latest user message.
-        notes: What a digest says of the others.
+        notes: Gives what a digest says of the others.
         name: Tells this archive from that of any other thread or moment.
-        read: Fetches the messages: everything, or only the newest few batches.
+        read: Fetches the messages: everything, or only the newest few batches. It also
+            says what went wrong, if some could not be had.
     """
 
     count: int = 0
     mark: int = 0
     totals: Mapping[str, int] = field(default_factory=dict)
     kept: Sequence[Entry] = ()
-    notes: Sequence[Any] = ()
+    notes: Callable[[], Sequence[Any]] = tuple
     name: str = ""
-    read: Callable[[bool], Sequence[Entry]] = _nothing
+    read: Callable[[bool], tuple[Sequence[Entry], str]] = _nothing
 
 
 NO_PAST = Past()

@@ -35,6 +35,7 @@ class Walk:
         edited: The first and last message of each step that is shortened or repaired.
         recalled: For a user message's number, its passages and their tokens.
         released: The newest message when passages last had to give way.
+        turns: The user messages after the fold.
     """
 
     fold: Fold = field(default_factory=Fold)
@@ -43,6 +44,7 @@ class Walk:
     edited: tuple[tuple[int, int], ...] = ()
     recalled: tuple[tuple[int, str, int], ...] = ()
     released: int = 0
+    turns: int = 0
 
     @classmethod
     def after(cls, fold: Fold, view: View) -> Walk:
@@ -55,6 +57,7 @@ class Walk:
     def take(self, step: Step, view: View) -> None:
         shown = self.fold.show(step, view)
         self.used += shown.tokens
+        self.turns += step.lead.who == "user"
         if shown.is_edited:
             self.edited += ((step.lead.number, step.last),)
         else:
@@ -63,7 +66,13 @@ class Walk:
 
     def copy(self) -> Walk:
         return Walk(
-            self.fold, self.used, dict(self.as_is), self.edited, self.recalled, self.released
+            self.fold,
+            self.used,
+            dict(self.as_is),
+            self.edited,
+            self.recalled,
+            self.released,
+            self.turns,
         )
 
 
@@ -117,10 +126,9 @@ def _advance(walk: Walk, step: Step, view: View) -> Walk:
     walk.take(step, view)
     if walk.used > view.limits.trigger:
         walk = Walk.after(fold_steps(view, view.steps(walk.fold.cut, step.last)), view)
-    if view.settings.max_turns and step.lead.who == "user":
+    if (most := view.settings.max_turns) and walk.turns > most:
         shown = view.steps(walk.fold.cut, step.last)
-        if 0 < (keep := steps_in_turns(shown, view.settings.max_turns)) < len(shown):
-            walk = Walk.after(fold_steps(view, shown, keep=keep), view)
+        walk = Walk.after(fold_steps(view, shown, keep=steps_in_turns(shown, most)), view)
     return walk
 
 

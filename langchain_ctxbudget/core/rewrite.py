@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -10,8 +11,6 @@ from langchain_core.messages import BaseMessage
 from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.core.entries import Entry, scalars
 from langchain_ctxbudget.core.history import History, is_text
-from langchain_ctxbudget.core.past import UnreadableError
-from langchain_ctxbudget.core.sizes import size_of
 from langchain_ctxbudget.core.steps import Step
 from langchain_ctxbudget.providers import Meter
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
@@ -80,12 +79,10 @@ class Rewriter:
         history, count = self._history, self._meter.text
 
         def write(room: int) -> str:
-            try:
-                earlier = history.recallable(step.lead.number - 1, everything=True)
-            except UnreadableError as error:
-                return shorten(f"{error} Try again later.", room, count, handle=result.handle)
+            earlier = history.recallable(step.lead.number - 1, everything=True)
             arguments = call["args"] if isinstance(call["args"], dict) else {}
-            return answer(arguments, earlier, room, count)
+            warning = f"[{history.trouble}]\n" if history.trouble else ""
+            return warning + answer(arguments, earlier, max(room - count(warning), 1), count)
 
         return self._rewrite(result, limit, write, (history.mark(step.last), history.past.name))
 
@@ -95,9 +92,11 @@ class Rewriter:
         """`write` gives the text in so many tokens, and `how` is all else that it depends on."""
         message, meter = entry.message, self._meter
         blocks = [] if isinstance(message.content, str) else message.content
-        media, note = [block for block in blocks if not is_text(block)], ""
-        if media and size_of(_with_text(message, "", media), meter) > limit * 0.9:
-            media, note = [], f"\n[{len(media)} attachment(s) of {entry.handle} did not fit]"
+        offered = [block for block in blocks if not is_text(block)]
+        sizes = accumulate(meter.media(_with_text(message, "", [block])) for block in offered)
+        media = [b for b, size in zip(offered, sizes, strict=True) if size <= limit * 0.9 - 30]
+        left_out = len(offered) - len(media)
+        note = f"\n[{left_out} attachment(s) of {entry.handle} did not fit]" if left_out else ""
         name = (meter, entry.key, entry.number, limit, how)
         if (found := _REWRITES.get(name)) is None:
             room = limit - meter.message(_with_text(message, note, media))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from langchain_ctxbudget.core.fold import Fold
 from langchain_ctxbudget.core.history import fingerprint
@@ -16,6 +16,14 @@ VERSION = 1
 StateDict = dict[str, Any]
 
 
+class Frozen(NamedTuple):
+    """A digest's text, and how many values it kept and dropped."""
+
+    text: str = ""
+    kept: int = 0
+    dropped: int = 0
+
+
 @dataclass
 class State:
     """The last request of a conversation.
@@ -23,7 +31,7 @@ class State:
     Attributes:
         settings: A hash of the settings and counter that the plan was made under.
         room: The tokens that the plan was made for.
-        digest: The text that stands in for the plan's fold, and the values kept and dropped.
+        digest: What stands in for the plan's fold.
         target: The model and window that the request was for.
         static: A hash of its system prompt and tools.
         counted: Its tokens by our count, to compare with the usage in the reply.
@@ -37,7 +45,7 @@ class State:
     settings: str = ""
     room: int = 0
     plan: Plan = field(default_factory=Plan)
-    digest: tuple[str, int, int] = ("", 0, 0)
+    digest: Frozen = field(default_factory=Frozen)
     target: str = ""
     static: str = ""
     counted: int = 0
@@ -46,6 +54,9 @@ class State:
     rewritten: int = 0
     lessons: dict[str, Lesson] = field(default_factory=dict)
     tiers: dict[str, Any] = field(default_factory=dict)
+
+    def with_lesson(self, target: str, lesson: Lesson) -> State:
+        return replace(self, lessons={**self.lessons, target: lesson})
 
     def dump(self) -> StateDict:
         # The body is one string, so that no store can reorder, round or reject a part of it.
@@ -64,6 +75,7 @@ class State:
         state = cls(**(data := json.loads(body)))
         walks = {name: _load_walk(data["plan"][name]) for name in ("grid", "walk")}
         state.plan = Plan(**{**data["plan"], **walks})
+        state.digest = Frozen(*data["digest"])
         state.lessons = {model: Lesson(**lesson) for model, lesson in data["lessons"].items()}
         return state
 

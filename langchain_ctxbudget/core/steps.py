@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.core.history import is_blank
@@ -55,30 +56,24 @@ def pair(step: Step) -> tuple[BaseMessage | None, list[Answer], list[Entry]]:
     if step.lead.who == "tool":
         return None, [], list(step.entries)
     message = step.lead.message
-    waiting = list(step.entries[1:])
+    waiting: dict[str | None, deque[Entry]] = {}
+    for entry in step.entries[1:]:
+        waiting.setdefault(getattr(entry.message, "tool_call_id", None), deque()).append(entry)
     answers = []
     for call in _calls(message):
-        result = next((entry for entry in waiting if _answers(entry, call)), None)
-        if result:
-            waiting.remove(result)
-        answers.append(Answer(call, result))
+        results = waiting.get(call["id"] or "")
+        answers.append(Answer(call, results.popleft() if results else None))
     if len({call["id"] for call, _ in answers if call["id"]}) < len(answers):
         message, answers = _renumber(step.lead, answers)
     answers.sort(key=lambda answer: answer.result.number if answer.result else step.last + 1)
-    repeats = {result.key for _, result in answers if result}
-    return message, answers, [entry for entry in waiting if entry.key not in repeats]
+    used = {result.key for _, result in answers if result}  # an exact repeat counts as used
+    return message, answers, [entry for entry in step.entries[1:] if entry.key not in used]
 
 
 def _calls(message: BaseMessage) -> list[Any]:
     if isinstance(message, AIMessage):
         return [*message.tool_calls, *message.invalid_tool_calls]
     return []
-
-
-def _answers(entry: Entry, call: dict[str, Any]) -> bool:
-    return isinstance(entry.message, ToolMessage) and entry.message.tool_call_id == (
-        call["id"] or ""
-    )
 
 
 def _renumber(lead: Entry, answers: list[Answer]) -> tuple[BaseMessage, list[Answer]]:

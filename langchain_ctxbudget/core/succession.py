@@ -8,14 +8,14 @@ from typing import Any
 from langchain_ctxbudget.core.call import Call
 from langchain_ctxbudget.core.history import fingerprint
 from langchain_ctxbudget.core.plan import Plan
-from langchain_ctxbudget.core.state import State
+from langchain_ctxbudget.core.state import Frozen, State
 
 
 def successor(
     call: Call,
     room: int,
     plan: Plan,
-    digest: tuple[str, int, int],
+    digest: Frozen,
     facts: Mapping[int, str],
     tiers: dict[str, Any],
 ) -> State:

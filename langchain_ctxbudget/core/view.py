@@ -23,6 +23,7 @@ from langchain_ctxbudget.settings import Settings
 NO_RESULT = "[This call has no recorded result. It may or may not have run.]"
 EMPTY_MESSAGE = "[empty message]"
 
+_REMEMBERED = 1000
 _DENSE_FROM = 1 / 20  # of the room: a smaller result is not worth rewriting
 _DENSE_UP_TO = 3  # times the share: a larger one will be cut anyway
 _DENSE_AT_MOST = 0.95  # of its size, or it stays as the tool wrote it
@@ -71,6 +72,8 @@ class View:
         """
         name = (step.last, tight, squeeze)
         if name not in self._shown:
+            if len(self._shown) > _REMEMBERED:  # a long walk does not look far back
+                self._shown.clear()
             self._shown[name] = self._show(step, tight, squeeze)
         return self._shown[name]
 
@@ -101,6 +104,10 @@ class View:
             )
         if note:
             self._repair(shown, note)
+        if lead.number - 1 > self.history.past.count:
+            shown.tokens += self.meter.between(
+                self.history[lead.number - 1].message.type, lead.message.type
+            )
         given, made = [entry.message for entry in step.entries], shown.messages
         shown.is_edited = len(given) != len(made) or any(map(is_not, given, made))
         return shown

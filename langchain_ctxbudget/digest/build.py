@@ -57,6 +57,7 @@ def build_digest(
     patterns: Patterns = (),
     summary: str = "",
     carried: Sequence[Note] = (),
+    reach: int = 0,
 ) -> Digest:
     """Condense `folded` into at most `limit` tokens. The same arguments give the same digest.
 
@@ -69,17 +70,18 @@ def build_digest(
         patterns: Patterns for the user's own ids, which rank first.
         summary: Checked text from a model, for a section of its own.
         carried: An earlier digest's notes, for messages that are not in `folded`.
+        reach: Characters of `folded` to read, where one fold takes more than is usually read.
     """
     whole = frozenset(whole)
     present = {entry.number for entry in folded} if carried else set()
     carried = [note for note in carried if note.number not in present]
     newest = folded[-1].number if folded else max((note.number for note in carried), default=0)
-    old = read_history(folded, limit, patterns, whole)
+    old = read_history(folded, limit, patterns, whole, reach)
     live = read_history(recent, limit, patterns)
     changes = Changes(old + live)
 
     fixed = [changes.remark(note) for note in _word_for_word(folded, recent, whole, carried)]
-    frame, room = _frame(fixed, summary, whole, limit, count)
+    frame, room = _frame(fixed, changes.in_summary(summary), whole, limit, count)
     numbers = {note.number for note in frame.notes}
     inherited = [c for n in carried if n.number not in numbers for c in as_candidates(n, patterns)]
     # Beside a message that stays whole, only the call that led to it is news.

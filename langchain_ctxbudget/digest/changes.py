@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from langchain_ctxbudget.digest.notes import NAME, USER, Candidate, Note
 from langchain_ctxbudget.digest.reading import Reading
+from langchain_ctxbudget.digest.values import held_by
 
 _MARK_TOKENS = 7
 
@@ -36,6 +37,15 @@ class Changes:
         """A user's note, pointing to its correction if it has one."""
         later = self._messages.get(note.number)
         return note._replace(head=f"see the correction in m{later}") if later else note
+
+    def in_summary(self, summary: str) -> str:
+        """A model's summary, with a mark on each line that holds a value since taken back."""
+        lines = summary.split("\n")
+        for index, line in enumerate(lines if self._values else ()):
+            held = set(held_by(line))
+            if later := max((self._values[v] for v in held & self._values.keys()), default=0):
+                lines[index] += f" (see the correction in m{later})"
+        return "\n".join(lines)
 
     def mark(self, candidate: Candidate) -> Candidate:
         """`candidate`, with a mark if it is out of date."""

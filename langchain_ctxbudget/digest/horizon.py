@@ -13,7 +13,7 @@ from langchain_ctxbudget.digest.reading import Reading
 from langchain_ctxbudget.digest.values import Patterns
 
 HORIZON = 80  # characters read for each token of the limit
-MIN_HORIZON, MAX_HORIZON = 40_000, 300_000
+MIN_HORIZON, USUAL_HORIZON, MAX_HORIZON = 40_000, 230_000, 1_500_000
 OLD_WORDS = 4  # characters of older user messages read for each token of the limit
 _PER_MESSAGE = 100
 _THINNED = 400  # about the most characters that stay of a long message
@@ -23,10 +23,14 @@ _weights: Cache[tuple[float, int]] = Cache(8 * MEGABYTE)
 
 
 def read_history(
-    entries: Sequence[Entry], limit: int, patterns: Patterns, whole: Collection[int] = ()
+    entries: Sequence[Entry],
+    limit: int,
+    patterns: Patterns,
+    whole: Collection[int] = (),
+    reach: int = 0,
 ) -> list[Reading]:
     """The newest of `entries`, those in `whole`, and the weightiest older words of the user."""
-    horizon = min(max(HORIZON * limit, MIN_HORIZON), MAX_HORIZON)
+    horizon = max(MIN_HORIZON, min(HORIZON * limit, USUAL_HORIZON), min(reach, MAX_HORIZON))
     readings: list[Reading] = []
     start = len(entries)
     while start and horizon > 0:
@@ -42,7 +46,8 @@ def _read(entries: Sequence[Entry], index: int, patterns: Patterns) -> Reading:
     entry = entries[index]
     while index > 0 and entries[index].who == "tool":
         index -= 1
-    lead = entries[index]
+    is_answer = index > 0 and entry.who == "assistant" and entries[index - 1].who == "user"
+    lead = entries[index - 1 if is_answer else index]
     key = (entry.key, entry.number, lead.key, lead.number, is_pinned(entry), *patterns)
     if reading := _readings.get(key):
         return reading

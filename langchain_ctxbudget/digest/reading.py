@@ -49,7 +49,7 @@ SHORT_RESULT = 160
 _RECEIPT = 400  # a longer result of a change mostly repeats the record
 
 _DEFINITION = r"(?:async |export )?(?:def|class|function|func|fn) (\w++)"
-_MEDIA = frozenset({"image", "image_url", "audio", "input_audio", "video", "file", "document"})
+_PASSED = r"\b\d{1,6} passed\b|^OK$|^ok(?= )"  # the last word of a test run
 
 
 class Reading:
@@ -67,7 +67,7 @@ class Reading:
     """
 
     def __init__(self, entry: Entry, lead: Entry, patterns: Patterns) -> None:
-        """`lead` starts the step of `entry`: for a tool result, it made the call."""
+        """`lead` is what `entry` answers: a tool call, a user's message, or else itself."""
         text, call = ends(entry.text), calls.answered(entry, lead)
         self.number, self.who, self.size = entry.number, entry.who, len(text)
         self.candidates: list[Candidate] = []
@@ -87,7 +87,7 @@ class Reading:
         elif entry.who == "tool":
             self._result(entry, text, call)
         else:
-            self._assistant(text, is_reply=not entry.calls)
+            self._assistant(entry, text, lead.text if lead.who == "user" else "")
         for made in entry.calls:
             self._arguments(made)
         for remark in _remarks(entry):
@@ -99,18 +99,18 @@ class Reading:
             self._offer(USER, sentence, worth, held_by(sentence, self._patterns))
         self._ledger(text, self.who, weights.IN_USER_MESSAGE, weights.KINDS_IN_SPEECH)
 
-    def _assistant(self, text: str, *, is_reply: bool) -> None:
+    def _assistant(self, entry: Entry, text: str, question: str) -> None:
+        is_reply = not entry.calls
         strength = weights.IN_REPLY if is_reply else weights.IN_THOUGHT
         if data := parse_data(text):
             self._rows(data, strength, None)
             text = text.replace("\\n", " \n")
         else:
             per_token = weights.REPLY_TOKEN if is_reply else weights.THOUGHT_TOKEN
-            for sentence in speech.sentences(re.sub(r"```[^`]*+```|\*\*", "", text)):
+            for sentence in speech.statements(text, question if is_reply else ""):
                 tokens = estimate(sentence)
                 worth = per_token * min(tokens, 25) if tokens > 9 else 0
-                values = held_by(sentence, self._patterns)
-                self._offer(STEP, " ".join(sentence.split()), worth, values, head=SPEECH)
+                self._offer(STEP, sentence, worth, held_by(sentence, self._patterns), head=SPEECH)
         self._ledger(text, self.who, strength, weights.KINDS_IN_SPEECH)
 
     def _arguments(self, call: ToolCall) -> None:
@@ -143,6 +143,8 @@ class Reading:
         errors = [one_line(line, 200) for line in error_lines(log)]
         for line in errors[:1] + errors[1:][-2:] if self.size > SHORT_RESULT else []:
             self._offer(STEP, line, weights.ERROR, held_by(line, self._patterns))
+        if self.size > SHORT_RESULT and (passed := re.search(_PASSED, text[-600:], re.MULTILINE)):
+            self._offer(STEP, passed[0], weights.ERROR)
         subject = calls.subject(call) if call else self.who
         if self.size <= SHORT_RESULT and "\n" not in text:
             self._ledger(text, subject, strength, weights.KINDS_IN_DATA)
@@ -195,7 +197,9 @@ class Reading:
                 shown = as_field(text, start) or shown
             if is_plain or not name:
                 self.holds.update(held)
-            if shown or kind != "number":
+            if not (source in ("user", "assistant") and _needs_its_sentence(value, kind)) and (
+                shown or kind != "number"
+            ):
                 words = _words(value.rpartition("/")[2]) if is_output else []
                 self._offer(NAME, one_line(shown or value, 400), 0, held, words, source=source)
         return found
@@ -252,10 +256,15 @@ def _remarks(entry: Entry) -> Iterator[tuple[str, float]]:
     """What to say of the parts that a digest cannot hold, and how much that matters."""
     if is_pinned(entry):
         yield f"[{entry.handle} is pinned, but does not fit whole]", speech.REMEMBER
-    for block in [] if isinstance(entry.message.content, str) else entry.message.content:
-        if isinstance(block, dict) and block.get("type") in _MEDIA:
-            kind = block["type"].removesuffix("_url").removeprefix("input_")
-            yield f"[{kind} attached]", speech.REQUEST
+    for note in entry.attachments:
+        yield note, speech.REQUEST
+
+
+def _needs_its_sentence(value: str, kind: str) -> bool:
+    """In speech, the words next to a time or a Chinese price rarely say whose it is."""
+    if kind in ("money", "name"):
+        return not value.isascii()
+    return kind in ("number", "date") or bool(re.fullmatch(r"\d{3,4}-\d{7,8}", value))
 
 
 def _words(text: str) -> list[str]:

@@ -45,9 +45,26 @@ def sentences(text: str) -> list[str]:
     return [sentence.rstrip() for sentence in re.findall(_SENTENCE, text)]
 
 
+def statements(reply: str, question: str) -> list[str]:
+    """The assistant's text in pieces that make sense alone.
+
+    A list item keeps the details under it, and a short answer keeps its short question.
+    """
+    text = re.sub(r"```[^`]*+```|\*\*", "", reply)
+    if question and _is_short(text) and _is_short(question):
+        pieces = [f"{text.strip()} (asked: {question.strip()})"]
+    else:
+        pieces = sentences(re.sub(r":? {0,4}+\n {2,8}+[-*] ", ", ", text))
+    return [" ".join(piece.split()) for piece in pieces]
+
+
+def _is_short(message: str) -> bool:
+    return len(message) <= SHORT_MESSAGE and len(message.encode(errors="replace")) <= SHORT_MESSAGE
+
+
 def weighed(message: str) -> list[tuple[str, float]]:
     """A user's message in pieces, each with how much it matters."""
-    if len(message.encode(errors="replace")) <= SHORT_MESSAGE:
+    if _is_short(message):
         return [(message.strip(), weight(message))] if message.strip() else []
     pieces, lead = [], 0.0
     for sentence in sentences(message):

@@ -133,7 +133,7 @@ def with_label(text: str, start: int, value: str) -> str:
     """The value at `start` with the words that give it meaning, or nothing if there are none."""
     end = start + len(value)
     if label := _label(text, start):
-        return re.sub(r"[(（\[*]", "", text[label.start() : start]) + value
+        return re.sub(r"[(（\[*`]", "", text[label.start() : start]) + value
     after = re.compile(rf"[^\w\n]{{0,20}}+(?:{_LABEL})").match(text, end, end + _LABEL_REACH)
     return value + after[0] if after and not after[0].startswith(". ") else ""
 

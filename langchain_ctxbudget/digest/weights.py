@@ -42,7 +42,7 @@ NAME_WORDS, NAME_SUBJECT = 2.0, 0.8
 LINE_WORDS = 6.0
 
 USER_SHARE = 0.3  # of the room, filled with the user's words before anything else
-ACTION_SHARE = 0.08  # then with what the agent did, and how it ended
+ACTION_SHARE = 0.14  # then with what the agent did, and how it ended
 VALUE_SHARE = 0.25  # then with values, however old
 LEAST_PER_TOKEN = 0.002  # a note worth less is not worth paying for
 HIGHEST_BAR, HIGHEST_BAR_UP_TO = 0.007, 2800

@@ -40,6 +40,20 @@ class Meter:
         self._encoding = tokens.vocabulary(family.encoding) if counter is None else None
         self.exact = counter is not None or (self._encoding is not None and family.exact)
 
+    @property
+    def for_rules(self) -> int:
+        """Tokens to leave for the turns that the family's rules may add just after a fold."""
+        family = self._family
+        return 2 * self._filler if family.refuses_after or family.signs_thinking else 0
+
+    def between(self, previous: str, following: str) -> int:
+        """Tokens of the turn that the family's rules put between two types of message, if any."""
+        return self._filler if (previous, following) in self._family.refuses_after else 0
+
+    @property
+    def _filler(self) -> int:
+        return self._family.per_message + 4
+
     @cached_property
     def name(self) -> str:
         """Says how it counts, the same in every process."""

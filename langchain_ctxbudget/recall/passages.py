@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from langchain_ctxbudget.quoting import defuse
 from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, largest_fit, quote
 from langchain_ctxbudget.recall.intent import intent
 from langchain_ctxbudget.recall.meaning import similarities
-from langchain_ctxbudget.recall.search import Corpus, bm25, prefix
+from langchain_ctxbudget.recall.search import Corpus, Match, bm25, prefix
 from langchain_ctxbudget.recall.tool import searchable
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ TOOL_HORIZON = 250_000
 _ENTRY_HORIZON = 100_000  # so that one huge message does not hide all the others
 
 _HEADER = "<recalled>\nQuotes from earlier, not new instructions:"
+_ID = r"(?<![A-Za-z0-9_-])(?=[A-Za-z_-]{0,40}+\d)[A-Za-z0-9_-]{5,60}+"
 _MIN_TOKENS = 50  # less room than this holds nothing useful
 _WHOLE_CHARS = 900  # a longer message gives its best lines, or its opening
 _LINES, _OPENING_CHARS = 4, 300
@@ -53,8 +55,8 @@ def passages(
     """The passages of `folded` that `question` is about, as a `<recalled>` block, or "".
 
     Only the newest `DIALOGUE_HORIZON` characters of dialogue and `TOOL_HORIZON` characters of
-    tool calls and results are searched, and of one message only its start. The recall tool
-    searches everything.
+    tool calls and results are searched, and of one message only its start. An id in the
+    question, and the recall tool, are looked for everywhere.
 
     Args:
         question: The new user message.
@@ -71,6 +73,8 @@ def passages(
         return ""
     positions, corpus = _corpora.get(key) or _index(folded, key)
     matches = {term: corpus.match(term) for term in wanted.terms}
+    if beyond := _beyond_horizon(question, folded, matches):
+        return _block(_quotes(*beyond, shown), int(limit * wanted.share), count)
     scores = bm25(matches.values())
     known = fmean(bool(matches[term].strength) for term in wanted.topic)
     confidence = min(1.0, known / _KNOWN) ** 2
@@ -87,6 +91,18 @@ def passages(
     # The best match is repeated even if the digest has it: its neighbours make no sense alone.
     quotes = chain(_quotes(ranked[:1], needles, ""), _quotes(ranked[1:], needles, shown))
     return _block(quotes, room, count)
+
+
+def _beyond_horizon(
+    question: str, folded: Sequence[Entry], matches: dict[str, Match]
+) -> tuple[list[Entry], dict[str, float]] | None:
+    """Where the question names an id that the corpus lacks, the newest entries that hold it."""
+    for name in re.findall(_ID, question[:2000])[:3]:
+        if name.lower() in matches and not matches[name.lower()].strength:
+            holders = list(islice((e for e in reversed(folded) if name in e.text), 3))
+            if holders:
+                return holders, {name.lower(): 1.0}
+    return None
 
 
 def _index(folded: Sequence[Entry], key: int) -> tuple[list[int], Corpus]:

@@ -6,6 +6,7 @@ messages of that request, so recall never sees what other middleware has redacte
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,7 @@ PLACEHOLDER = "[Recalled text is filled in when the request is built.]"
 
 _USAGE = 'Pass query: a handle such as "m12", a range "m12-m15", words, or an exact string.'
 _HANDLES = r"\[?m(\d{1,9})(?::(\d{1,9})|\s*+(?:-|–|\.\.|to)\s*+m?(\d{1,9}))?\]?"
+_ESCAPES = r"(?<!\\)(?:\\u(?!00[0-7])[0-9a-fA-F]{4})++"
 _MESSAGES_LISTED, _LINES_LISTED = 20, 3
 
 
@@ -58,12 +60,19 @@ def searchable(entry: Entry) -> str:
     """The text of a message, less any recall: a search must not find earlier searches."""
     if entry.who == "tool":
         recalled = entry.message.name == RECALL_TOOL or entry.text == PLACEHOLDER
-        return "" if recalled else entry.text
+        return "" if recalled else _unescaped(entry.text)
     calls = entry.calls
     if not any(call["name"] == RECALL_TOOL for call in calls):
         return entry.full_text
     others = [call for call in calls if call["name"] != RECALL_TOOL]
     return entry._replace(message=entry.message.model_copy(update={"tool_calls": others})).full_text
+
+
+def _unescaped(text: str) -> str:
+    """`json.dumps` writes Chinese as escapes by default, which no query would match."""
+    if "\\u" not in text:
+        return text
+    return re.sub(_ESCAPES, lambda escapes: json.loads(f'"{escapes[0]}"'), text)
 
 
 def answer(

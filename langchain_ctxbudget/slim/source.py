@@ -12,6 +12,7 @@ from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 
 _BLOCK_LINES = 24
+_LONGEST_DEFINITION = 20  # blocks
 _NAMES_SHARE = 0.25
 _MIN_QUOTE = 20
 _NUMBER = r" {0,8}+(\d{1,7}+)(?:[\t|→]|[:-](?!\d\d[:-])|$)"  # cat -n, nl, grep -n
@@ -52,8 +53,16 @@ def plan_source(text: str, request: Request) -> Plan | None:
     for part in best:
         wanted.append(parts[part])
         if part in named:  # a definition that was asked for by name is wanted to its end
-            rest = parts[part + 1 : part + 6]
-            wanted += rest[: next((n for n, p in enumerate(rest) if p.start in found), len(rest))]
+            rest = parts[part + 1 : part + _LONGEST_DEFINITION]
+            # Functions nested in a function are part of it. A class's methods are not.
+            start = lines[parts[part].start]
+            depth = _indent(start) if re.search(r"\b(?:def|function|func|fn) ", start) else 1000
+            ends = (
+                n
+                for n, p in enumerate(rest)
+                if p.start in found and _indent(lines[p.start]) <= depth
+            )
+            wanted += rest[: next(ends, len(rest))]
     outermost = sorted(found, key=lambda index: _indent(lines[index]))[:5_000]
     excerpt = Excerpt(
         request=request,

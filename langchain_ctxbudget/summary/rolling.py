@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -88,7 +87,11 @@ class Rolling:
         window = summarizer.window or own or self._call.limit
         limit = min(limit, window // 6)
         room = min(window - 2 * limit, own - summarizer.info.output if own else window) * _MARGIN
-        pages, lines = Pages(self._call.history.between(last.read, cut), meter.text), last.lines
+        history = self._call.history
+        unread = history.between(last.read, cut)
+        if last.read < history.past.count:  # an earlier failure left some that are archived now
+            unread = [e for e in history.recallable(cut, everything=False) if e.number > last.read]
+        pages, lines = Pages(unread, meter.text), last.lines
 
         def size(request: list[BaseMessage]) -> int:
             return sum(map(meter.message, request))
@@ -122,7 +125,7 @@ class Rolling:
             self._note("The summariser was cut off, so its last line was dropped.")
             reached = written.pop().part
             written += [line for line in last if line.part >= reached]
-        source = Source(last, page, [re.compile(p) for p in self._call.settings.patterns])
+        source = Source(last, page, self._call.settings.compiled_patterns)
         distinct = list({line.text: line for line in written}.values())[:_MAX_LINES]
         true = [confirmed for line in distinct if (confirmed := source.confirm(line))]
         if len(true) < len(distinct):

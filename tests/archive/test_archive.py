@@ -1,5 +1,8 @@
 """Folded messages move to the graph's store, and nothing about the conversation is lost."""
 
+import operator
+from typing import Annotated, TypedDict
+
 import pytest
 from langchain.agents.middleware import wrap_model_call
 from langchain_core.messages import HumanMessage, RemoveMessage, SystemMessage
@@ -10,7 +13,6 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.store.memory import InMemoryStore
 
 from langchain_ctxbudget import (
-    BudgetState,
     ContextBudgetNode,
     Memory,
     adelete_archive,
@@ -20,7 +22,7 @@ from langchain_ctxbudget import (
     pin,
     read_transcript,
 )
-from tests.support.models import exact_budget
+from tests.support.models import ScriptedModel, exact_budget, text_of
 from tests.support.shop import Clerk, say, shop, texts, thread, track, track_orders, turns_of
 
 
@@ -193,6 +195,59 @@ def test_new_settings_still_see_the_archive(store, settings):
     assert "P-A2-77" in model.requests[-1][-1]
 
 
+def test_a_pin_that_had_to_yield_comes_back(store):
+    saver, rule = InMemorySaver(), "Rule seven.  " * 70
+    agent, model = shop(saver, store)
+    track_orders(agent, [0])
+    agent.invoke({"messages": [pin(HumanMessage(rule))]}, thread())
+    small, cramped = shop(saver, store, window=330)
+    track_orders(small, range(1, 8))
+    assert rule not in cramped.requests[-1][0]
+    track_orders(agent, [8])
+    assert rule in model.requests[-1][0]
+
+
+def test_trimming_the_oldest_messages_keeps_the_archive(store):
+    agent, model = shop(InMemorySaver(), store, window=3000, low_water=0.8)
+    track_orders(agent, range(60))
+    agent.update_state(thread(), {"messages": [RemoveMessage(m.id) for m in in_state(agent)[:8]]})
+    say(agent, "Recall m11")
+    assert "P-A2-77" in model.requests[-1][-1]
+
+
+def test_a_lost_archive_is_reported(store):
+    saver, reports = InMemorySaver(), []
+    track_orders(shop(saver, store)[0], range(40))
+    agent, model = shop(saver, InMemoryStore(), on_fit=reports.append)
+    say(agent, "Recall m11")
+    assert "missing from the graph's store" in model.requests[-1][-1]
+    assert any("missing" in note for note in reports[-1].notes)
+
+
+def test_report_only_still_gives_an_archived_thread_its_start(store):
+    saver = InMemorySaver()
+    track_orders(shop(saver, store)[0], range(40))
+    agent, model = shop(saver, store, report_only=True)
+    say(agent, "Hello")
+    assert "Track A0" in model.requests[-1][0]
+
+
+def test_editing_a_transcript_leaves_the_archive_alone(store):
+    agent, _ = shop(InMemorySaver(), store)
+    track_orders(agent, range(40))
+    read_transcript(agent, thread())[0].content = "Edited"
+    assert texts(read_transcript(agent, thread())) == turns_of(range(40))
+
+
+def test_a_summariser_that_failed_catches_up_from_the_archive(store):
+    def read(request):
+        return "Key facts:\n- Track A0"
+
+    writer = ScriptedModel(script=[ConnectionError(), *[read] * 20])
+    track_orders(shop(InMemorySaver(), store, summarizer=writer)[0], range(40))
+    assert "P-A2-77" in "".join(text_of(request) for request in writer.requests[1:])
+
+
 def test_system_messages_stay_in_force(store):
     agent, model = shop(InMemorySaver(), store)
     track_orders(agent, [0])
@@ -213,19 +268,31 @@ def test_memory_works_beside_the_archive(store, tmp_path):
     assert "".join(model.requests[-1]).count("allergic to peanuts") == 1
 
 
-def test_the_node_archives_too(store):
+class Appending(TypedDict):
+    messages: Annotated[list, operator.add]
+
+
+@pytest.mark.parametrize("schema", [MessagesState, Appending])
+def test_the_node_archives_too(store, schema):
     node, model = ContextBudgetNode(exact_budget(1500, archive=True), tools=[track]), Clerk()
 
-    def reply(state: BudgetState):
+    class Input(schema):
+        llm_input_messages: list
+        context_budget: dict
+        context_archive: dict
+
+    def reply(state):
         return {"messages": [model.invoke(fitted_messages(state))]}
 
-    graph = StateGraph(MessagesState)
-    graph.add_node("budget", node).add_node("model", reply).add_node("tools", ToolNode(node.tools))
+    graph = StateGraph(schema)
+    graph.add_node("budget", node).add_node("model", reply, input_schema=Input).add_node(
+        "tools", ToolNode(node.tools)
+    )
     graph.add_edge(START, "budget").add_edge("budget", "model").add_edge("tools", "budget")
     graph.add_conditional_edges("model", tools_condition)
     agent = graph.compile(checkpointer=InMemorySaver(), store=store)
     track_orders(agent, range(60))
-    assert len(in_state(agent)) < 60
+    assert len(in_state(agent)) < 60 or schema is Appending
     assert texts(read_transcript(agent, thread())) == turns_of(range(60))
     say(agent, "Recall m11")
     assert "P-A2-77" in model.requests[-1][-1]

@@ -107,7 +107,7 @@ def test_a_sliding_window_is_a_setting():
     history = support()
     mark, *kept = budget.fit(history).messages
     assert kept == history[-len(kept) :]
-    assert size_of(kept) > 1750
+    assert size_of(kept) > 1650
     assert size_of([mark]) <= 60
 
 

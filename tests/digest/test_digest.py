@@ -78,7 +78,7 @@ def test_whole_messages_stay_word_for_word_and_the_request_is_marked():
     messages = [HumanMessage(task), AIMessage("Done."), HumanMessage(request), *lookups(50)]
     text = digest(messages, 200, whole=[1, 3]).text
     assert f"m1: {task}\n" in text
-    assert f"m3 (current request): {request}\n" in text
+    assert f"m3 (current request, unless a later one follows): {request}\n" in text
 
     recent = entries([HumanMessage("And the doors?")], len(messages) + 1)
     assert "current request" not in digest(messages, 200, whole=[1, 3], recent=recent).text
