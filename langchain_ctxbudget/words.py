@@ -60,7 +60,7 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 def _stemmer() -> Any:
     if not hasattr(_local, "stemmer"):
-        import Stemmer  # type: ignore[import-not-found]
+        import snowballstemmer  # type: ignore[import-untyped]
 
-        _local.stemmer = Stemmer.Stemmer("english")
+        _local.stemmer = snowballstemmer.stemmer("english")
     return _local.stemmer

@@ -21,6 +21,9 @@ _HINTS = (
     "forbidden", "unauthorized", "unavailable", "bad ", "too many", "killed", "ora-", "\ne  ",
     "错误", "失败", "异常", "报错", "出错", "超时", "无法", "拒绝", "不存在", "找不到", "未找到",
 )  # fmt: skip
+# Each hint is one pass over the text, so megabytes of distinct lines get only the main ones.
+_MAIN_HINTS = ("error", "exception", "fail", "fatal", "错误", "失败", "异常")
+_HUGE, _HUGE_CANDIDATES = 4_000_000, 1000
 _REPORT = (
     r"\b(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|FAIL(?:ED|URE)?)\b(?![\"'(.,_]| ?=)|\bERR!|\bORA-\d"
     r"|(?:Error|Exception): |(?:^|: |\.)\w*(?:Error|Exception)$|^E {2,}\S|^Exception in "
@@ -67,9 +70,10 @@ def locate_errors(lines: list[str]) -> list[tuple[int, str]]:
         lines = [lines[place] for place in places]
     text = "\n" + "\n".join(lines)
     starts = list(accumulate((len(line) + 1 for line in lines), initial=1))
-    spans = sorted(_hinted(text))
-    if len(spans) > MAX_CANDIDATES:
-        spans = spans[: MAX_CANDIDATES // 2] + spans[-MAX_CANDIDATES // 2 :]
+    hints, most = (_HINTS, MAX_CANDIDATES) if len(text) < _HUGE else (_MAIN_HINTS, _HUGE_CANDIDATES)
+    spans = sorted(_hinted(text, hints, most))
+    if len(spans) > most:
+        spans = spans[: most // 2] + spans[-most // 2 :]
     found, reached = [], 0
     for start, end in spans:
         if start >= reached - _NEAR and end > reached and is_error(text[start:end]):
@@ -102,13 +106,13 @@ def without_colour(text: str) -> str:
     return re.sub(_COLOUR, "", text) if "\x1b[" in text else text
 
 
-def _hinted(text: str) -> set[tuple[int, int]]:
+def _hinted(text: str, hints: Sequence[str], most: int) -> set[tuple[int, int]]:
     """The spans of the lines that hold a hint, searching from both ends."""
     lowered = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
     spans = set()
-    for hint in _HINTS:
+    for hint in hints:
         low, high = 0, len(text)
-        for turn in range(MAX_CANDIDATES):
+        for turn in range(most):
             at = lowered.rfind(hint, low, high) if turn % 2 else lowered.find(hint, low, high)
             if at < 0:
                 break
