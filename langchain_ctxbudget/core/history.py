@@ -77,13 +77,10 @@ def key_of(message: BaseMessage) -> int:
     said = (_READERS.get(message.type) or _read_any)(vars(message))
     try:
         return xxh3_64_intdigest(marshal.dumps(said, 2))  # format 2 is the same for equal values
-    except ValueError:  # an object of some other class
-        try:
-            return fingerprint(repr(said))
-        except RecursionError:
-            raise ValueError(
-                "A message's content or arguments are nested too deeply to send"
-            ) from None
+    except ValueError as error:
+        if "nested" in str(error):  # over 2,000 levels, which no client could write as JSON
+            raise ValueError("A message's content or arguments are nested too deeply") from None
+        return fingerprint(repr(said))  # it holds an object of some other class
 
 
 class History:

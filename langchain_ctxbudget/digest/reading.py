@@ -262,7 +262,7 @@ def _remarks(entry: Entry) -> Iterator[tuple[str, float]]:
 
 def _needs_its_sentence(value: str, kind: str) -> bool:
     """In speech, the words next to a time or a Chinese price rarely say whose it is."""
-    if kind in ("money", "name"):
+    if kind == "money":
         return not value.isascii()
     return kind in ("number", "date") or bool(re.fullmatch(r"\d{3,4}-\d{7,8}", value))
 

@@ -9,6 +9,7 @@ from langchain_ctxbudget.recall.search import best_terms, prefix
 from langchain_ctxbudget.words import terms
 
 _READ_CHARS = 1_000  # from each end of a message; the middle of a long one is pasted material
+_NEW_TOPIC = 0.6  # the part of its terms that the recent messages lack
 _LITTLE = 0.2  # the share of the limit for a message that may well need nothing
 
 _SENTENCE_END = r"(?<=[.!?])\s|(?<=[。！？\n])"
@@ -70,4 +71,5 @@ def intent(message: str, recent: str) -> Intent:
     fresh = [term for term in topic if prefix(term) not in recent]
     if re.search(_ABOUT_THE_PRESENT, asking):
         return Intent(wanted, fresh, share * _LITTLE * len(fresh) / len(topic))
-    return Intent(wanted, topic, share if fresh else share * _LITTLE)
+    is_new_topic = len(fresh) >= _NEW_TOPIC * len(topic)
+    return Intent(wanted, topic, share if is_new_topic else share * _LITTLE)

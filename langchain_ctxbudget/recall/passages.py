@@ -13,7 +13,7 @@ from langchain_ctxbudget.cache import MEGABYTE, Cache
 from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.quoting import defuse
 from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, largest_fit, quote
-from langchain_ctxbudget.recall.intent import intent
+from langchain_ctxbudget.recall.intent import Intent, intent
 from langchain_ctxbudget.recall.meaning import similarities
 from langchain_ctxbudget.recall.search import Corpus, Match, bm25, prefix
 from langchain_ctxbudget.recall.tool import searchable
@@ -31,6 +31,8 @@ _MIN_TOKENS = 50  # less room than this holds nothing useful
 _WHOLE_CHARS = 900  # a longer message gives its best lines, or its opening
 _LINES, _OPENING_CHARS = 4, 300
 
+_SURE = 0.5  # a message that deserves less of the limit must name something to get any
+_RARE, _RARE_PART = 5, 0.5  # in so few messages; so much of the topic
 _KNOWN = 0.6  # the share of a question's terms that must be found for it to get all its room
 _MEANING_ALONE = 0.25  # the room that it gets from embeddings when none is found
 _MEANING = 0.8  # the weight of meaning against keywords
@@ -75,6 +77,8 @@ def passages(
     matches = {term: corpus.match(term) for term in wanted.terms}
     if beyond := _beyond_horizon(question, folded, matches):
         return _block(_quotes(*beyond, shown), int(limit * wanted.share), count)
+    if wanted.share < _SURE and not _names_something(wanted, matches, recent):
+        return ""
     scores = bm25(matches.values())
     known = fmean(bool(matches[term].strength) for term in wanted.topic)
     confidence = min(1.0, known / _KNOWN) ** 2
@@ -91,6 +95,15 @@ def passages(
     # The best match is repeated even if the digest has it: its neighbours make no sense alone.
     quotes = chain(_quotes(ranked[:1], needles, ""), _quotes(ranked[1:], needles, shown))
     return _block(quotes, room, count)
+
+
+def _names_something(wanted: Intent, matches: dict[str, Match], recent: str) -> bool:
+    """Is much of its topic both rare and out of sight? Else a passage is not worth its cost."""
+    recent = recent.lower()
+    rare = [
+        t for t in wanted.topic if 0 < len(matches[t].strength) <= _RARE and prefix(t) not in recent
+    ]
+    return len(rare) >= _RARE_PART * len(wanted.topic)
 
 
 def _beyond_horizon(

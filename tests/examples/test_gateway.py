@@ -82,7 +82,7 @@ def test_each_tenant_gets_its_own_budget(start, wire):
 
     small, large, reserving = wire.requests
     assert large.body["messages"] == LONG
-    assert reserving.tokens <= 600 < small.tokens <= 2000 < large.tokens
+    assert reserving.tokens < 700 < small.tokens <= 2000 < large.tokens
     assert "RF-48213" in str(small.body["messages"])
     assert small.body["temperature"] == 0.5
 
