@@ -91,6 +91,13 @@ def test_compare_scores_every_contender(run, transcript):
     assert found["summarization"]["failed"] == sum(found["summarization"]["errors"].values()) > 0
 
 
+def test_a_comparison_can_be_drawn(run, transcript, tmp_path):
+    figures = run("compare.py", transcript, "--window", 2500, "--only", "masking", "--json")
+    (tmp_path / "run.json").write_text(figures)
+    run("chart.py", tmp_path / "run.json", tmp_path / "chart.png")
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_compare_names_a_file_that_it_cannot_read(run, tmp_path):
     (tmp_path / "broken.json").write_text("{")
     error = run("compare.py", tmp_path / "broken.json", "--window", 2500, status=2)

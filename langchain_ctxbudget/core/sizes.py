@@ -9,7 +9,7 @@ from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.core.history import key_of
 from langchain_ctxbudget.providers import Meter
 
-_COUNTS: Cache[int] = Cache(32 * MEGABYTE)
+_COUNTS: Cache[int] = Cache(16 * MEGABYTE)
 
 _SAMPLES, _SAMPLE_CHARS = 16, 4000
 _SAMPLED_FROM = 4 * _SAMPLES * _SAMPLE_CHARS
