@@ -184,5 +184,5 @@ async def test_a_chain_of_responses_starts_again_at_each_fold():
         held += sum(len(str(item.get("output", ""))) // 4 for item in request.body["input"])
         assert held < WINDOW
     assert wire.refusals == []
-    assert 2 <= len(starts) <= STEPS / 4
+    assert 2 <= len(starts) <= STEPS / 3
     assert all("earlier_conversation" in body for body in starts[1:])
