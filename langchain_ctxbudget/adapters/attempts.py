@@ -155,8 +155,6 @@ class Attempts:
 def _current_user(budget: ContextBudget, configurable: dict[str, Any]) -> str | None:
     if budget.memory is None:
         return None
-    if (user := configurable.get("user_id")) is not None:
-        return str(user)
     from langchain_ctxbudget.memory.tools import current_user
 
-    return current_user()
+    return current_user(configurable.get("user_id"))

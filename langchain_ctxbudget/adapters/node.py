@@ -24,8 +24,6 @@ from langchain_ctxbudget.providers import describe, meter_for
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, recall_tool
 from langchain_ctxbudget.threads import in_thread
 
-_KEYS = ("messages", STATE_KEY, ARCHIVE_KEY)
-
 
 class BudgetState(TypedDict):
     """A graph state with room for the fitted request. Use or extend it for a `StateGraph`."""
@@ -97,7 +95,8 @@ class ContextBudgetNode(Runnable[Any, Any]):
         if isinstance(input, PromptValue):
             return ChatPromptValue(messages=self._fit(input.to_messages()))
         is_state = not isinstance(input, Sequence)
-        given = Given(_read(input, "messages") if is_state else input)
+        given = Given(_messages(input) if is_state else input)
+        saved = {key: _read(input, key) for key in (STATE_KEY, ARCHIVE_KEY)}
         meter = meter_for(describe(self.budget.model), self.budget.counter)
         attempts = Attempts(
             self._recent,
@@ -105,7 +104,7 @@ class ContextBudgetNode(Runnable[Any, Any]):
             given.messages,
             tools=self.tools,
             unseen=size_of(self._prompt, meter) if self._prompt else 0,
-            graph_state={key: _read(input, key) for key in _KEYS} if is_state else None,
+            graph_state={**saved, "messages": given.items} if is_state else None,
         )
         fitted = attempts.fit()
         if not is_state:
@@ -126,7 +125,7 @@ def fitted_messages(state: Any) -> list[AnyMessage]:
             "This node cannot see a fitted request. Put a ContextBudgetNode before it, "
             "and annotate its state parameter as BudgetState."
         )
-    messages = Given(_read(state, "messages")).messages
+    messages = Given(_messages(state)).messages
     history = History(messages, past_of(pointer_of(_read(state, ARCHIVE_KEY), messages)))
     if saved.settings and not (saved.plan.seen == len(history) and saved.plan.leads_to(history)):
         raise ValueError(
@@ -137,17 +136,19 @@ def fitted_messages(state: Any) -> list[AnyMessage]:
 
 
 def _read(state: Any, key: str) -> Any:
-    value: Any = state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
-    if value is None and key == "messages":
+    return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+
+
+def _messages(state: Any) -> Any:
+    messages = _read(state, "messages")
+    if messages is None:
         raise ValueError(
             "ContextBudgetNode needs a state with 'messages', a list of messages or a prompt "
             "value. In a chain, put it after the prompt."
         )
-    if key == "messages" and any(isinstance(message, RemoveMessage) for message in value):
-        # A reducer such as `operator.add` has stored the archive's removals instead of acting.
-        gone = {message.id for message in value if isinstance(message, RemoveMessage)}
-        return [message for message in value if getattr(message, "id", None) not in gone]
-    return value
+    # A reducer such as `operator.add` stores the archive's removals instead of acting on them.
+    gone = {message.id for message in messages if isinstance(message, RemoveMessage)}
+    return [m for m in messages if getattr(m, "id", None) not in gone] if gone else messages
 
 
 def _under_known_id(request: list[BaseMessage], known: str | None) -> list[BaseMessage]:

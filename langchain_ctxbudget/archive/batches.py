@@ -68,16 +68,14 @@ class Batches:
         self._store.put(self._namespace, key, value, index=False, ttl=None)
         return key
 
-    def newest_first(self, head: str | None) -> Iterator[Batch]:
+    def newest_first(self, head: str) -> Iterator[Batch]:
         """The chain that ends in `head`, as far back as it still exists."""
-        batch = self._fetch(head) if head else None  # always asked for, so a deletion is noticed
+        batch = self._fetch(head)  # always asked for, so a deletion is noticed
         while batch:
             yield batch
-            batch = (
-                (self._cached(batch.previous) or self._fetch(batch.previous))
-                if batch.previous
-                else None
-            )
+            if batch.previous is None:
+                return
+            batch = self._cached(batch.previous) or self._fetch(batch.previous)
 
     def _cached(self, key: str) -> Batch | None:
         return _BATCHES.get((self._namespace, key))

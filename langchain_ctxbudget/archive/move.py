@@ -45,14 +45,11 @@ class ThreadArchive:
         # A subgraph hands its messages to its parent, which could not follow them to an archive.
         self._is_nested = "|" in configurable.get("checkpoint_ns", "")
         saver, store = configurable.get(CONFIG_KEY_CHECKPOINTER), get_store()
-        has_both = saver is not None and store is not None
-        if not (has_both or self._is_nested):
+        self._batches = None
+        if saver is not None and store is not None:
+            self._batches = Batches(store, saver.serde, self._thread)
+        elif not self._is_nested:
             raise ValueError("An archive needs a graph with both checkpointer= and store=.")
-        self._batches = (
-            Batches(store, configurable[CONFIG_KEY_CHECKPOINTER].serde, self._thread)
-            if has_both
-            else None
-        )
         self.past = past_of(self._pointer, self._batches)
 
     def move(self, call: Call, state: State) -> dict[str, Any]:

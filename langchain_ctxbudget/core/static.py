@@ -58,9 +58,6 @@ class Static:
             for length, name in sorted(lengths, reverse=True)
         }
 
-    def offers(self, name: str) -> bool:
-        return any(_name(schema) == name for schema in self.schemas)
-
 
 def _merge(instructions: Sequence[BaseMessage]) -> BaseMessage | None:
     """One system message, which every provider takes. Blocks keep their cache markers."""

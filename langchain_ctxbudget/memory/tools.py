@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from langchain_ctxbudget.memory.memory import Memory
 
 
-def current_user() -> str | None:
-    """The running chain's or graph's `configurable["user_id"]`, else its context's `user_id`."""
+def current_user(given: object = None) -> str | None:
+    """The running chain's or graph's `configurable["user_id"]`, else its context's `user_id`.
+
+    An id that was `given` with the call itself comes before both.
+    """
     from langchain_core.runnables import ensure_config
     from langgraph.runtime import get_runtime
 
     configurable = ensure_config()["configurable"]
-    user = configurable.get("user_id")
+    user = configurable.get("user_id") if given is None else given
     if user is None and configurable and (runtime := get_runtime()):
         context: Any = runtime.context
         is_mapping = isinstance(context, Mapping)
