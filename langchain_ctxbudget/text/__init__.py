@@ -1,0 +1,1 @@
+"""Sentences, words, values and data: what every layer reads text with."""
