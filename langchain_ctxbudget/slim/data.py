@@ -14,6 +14,7 @@ from langchain_ctxbudget.slim.parsing import parse_data, write_data
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.slim.rows import INDEX_SHARE, index_rows, naming_columns, rank_rows
+from langchain_ctxbudget.text.cutting import LONGEST_VALUE, clip
 
 _MAX_DEPTH = 12  # of parts that are opened to be cut
 _MIN_PART = 60  # characters below which a part says nothing
@@ -197,11 +198,14 @@ class _Pruner:
         return self._clip(part, size) if isinstance(part, str) and len(part) > size else part
 
     def _clip(self, text: str, size: int) -> str:
-        if len(text) < 2_000 and not any(map(str.isspace, text)) and text.startswith("http"):
+        if (
+            len(text) <= LONGEST_VALUE
+            and not any(map(str.isspace, text))
+            and text.startswith("http")
+        ):
             return text  # half a link is of no use
         if size < 2 * _MIN_CELL:
-            head = text[: max(0, size - 3)]
-            return (head.rpartition(" ")[0] if " " in head[-20:] else head) + "…"
+            return clip(text, size)
         if text not in self._texts:
             request = replace(self._request, mark=lambda missing: f"[… {missing}]")
             self._texts[text] = self._plan_text(text, request)

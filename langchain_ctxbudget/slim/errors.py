@@ -8,6 +8,8 @@ from collections.abc import Hashable, Sequence
 from itertools import accumulate
 from typing import TypeVar
 
+from langchain_ctxbudget.text.cutting import cut_after, cut_before
+
 Key = TypeVar("Key", bound=Hashable)
 
 MAX_LINE = 400  # of a longer line, only the surroundings of the error are read
@@ -49,6 +51,7 @@ _CODE = (
 )
 _PASSED = r"^(?:=== RUN|--- PASS|PASS|ok |[✓✔])| PASSED\b|\.\.\. ok$"
 _COLOUR = r"\x1b\[[0-9;?]{0,40}+[A-Za-z]"
+_CURSOR_MOVE = r"\x1b(?<=\S.)\[[0-9;]{0,40}+[A-Hf](?=\S)"  # it parts what stands beside it
 
 
 def error_lines(text: str) -> list[str]:
@@ -77,7 +80,7 @@ def locate_errors(lines: list[str]) -> list[tuple[int, str]]:
     found, reached = [], 0
     for start, end in spans:
         if start >= reached - _NEAR and end > reached and is_error(text[start:end]):
-            found.append((places[bisect_right(starts, start) - 1], text[start:end].strip()))
+            found.append((places[bisect_right(starts, start) - 1], _whole_values(text, start, end)))
             reached = end
     return found
 
@@ -103,7 +106,15 @@ def shapes(lines: list[str]) -> list[bytes]:
 
 def without_colour(text: str) -> str:
     """`text` without terminal colour and cursor codes."""
-    return re.sub(_COLOUR, "", text) if "\x1b[" in text else text
+    return re.sub(_COLOUR, "", re.sub(_CURSOR_MOVE, " ", text)) if "\x1b[" in text else text
+
+
+def _whole_values(text: str, start: int, end: int) -> str:
+    """An error's span less any value that it cuts, or with it if the error lies in that value."""
+    inner = text[cut_after(text, start) : cut_before(text, end)]
+    if len(inner) < end - start and not is_error(inner):
+        return text[cut_before(text, start) : cut_after(text, end)].strip()
+    return inner.strip()
 
 
 def _hinted(text: str, hints: Sequence[str], most: int) -> set[tuple[int, int]]:

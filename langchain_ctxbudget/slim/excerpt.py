@@ -10,9 +10,14 @@ from functools import cached_property
 from itertools import pairwise
 
 from langchain_ctxbudget.slim.plan import Request
+from langchain_ctxbudget.text.cutting import head, tail, unbroken_runs
 
 _MAX_NAMED = 400_000  # characters searched for names
-_NAME = r"(?<![\w./@-])(?:\.{0,2}/)?[A-Za-z_][\w./@-]{3,100}+"
+_MAX_NAME = 120
+_NAME = r"(?<![\w.@+:$%#-])[A-Za-z_](?:[\w.@+:$%#-]++|(?<=\d),(?=\d))++"
+# A run that may be a path, a URL or a Chinese file name is not taken apart.
+_PATH = r"[/\\]|[^\0-\x7f](?:[_-]|\w*+\.[A-Za-z])|[\d_-][万亿]|[_-][^\0-\x7f]|[\xc0-\u1fff]"
+_CODE_NAME = r"[0-9_./\\]|[a-z][A-Z]"
 _SMALL_GAP = 12  # characters that cost less than a note of their absence
 
 
@@ -89,7 +94,7 @@ class Excerpt:
         return f"{text}\n[names in the cut {self.unit}: {' '.join(names)}]" if names else text
 
     def _missing_names(self, text: str, room: int) -> list[str]:
-        shown = {name.rstrip(".-") for name in re.findall(_NAME, text, re.ASCII)}
+        shown = _count_names(text)
         return take((name for name in self._names if name not in shown), room)
 
     @cached_property
@@ -97,10 +102,37 @@ class Excerpt:
         """Paths, ids and code names, by use per character."""
         text = "\n".join(self.lines)
         if len(text) > _MAX_NAMED:
-            text = f"{text[: _MAX_NAMED // 2]}\n{text[-_MAX_NAMED // 2 :]}"
-        uses = Counter(name.rstrip(".-") for name in re.findall(_NAME, text, re.ASCII))
-        names = filter(re.compile(r"[0-9_./]|[a-z][A-Z]").search, uses)
-        return sorted(names, key=lambda name: -min(uses[name], 4) / (len(name) + 20))
+            text = f"{head(text, _MAX_NAMED // 2)}\n{tail(text, _MAX_NAMED // 2)}"
+        uses = _count_names(text)
+        return sorted(uses, key=lambda name: -min(uses[name], 4) / (len(name) + 20))
+
+
+def _count_names(text: str) -> Counter[str]:
+    """How often each path, URL, id or code name occurs, whole."""
+    uses: Counter[str] = Counter()
+    is_path, is_code = re.compile(_PATH).search, re.compile(_CODE_NAME).search
+    names_in = re.compile(_NAME, re.ASCII).findall
+    for run, times in Counter(unbroken_runs(text)).items():
+        for name in _path_in(run) if is_path(run) else names_in(run):
+            if 3 < len(name := name.rstrip(".:")) <= _MAX_NAME and is_code(name):
+                uses[name] += times
+    return uses
+
+
+def _path_in(run: str) -> list[str]:
+    """The path that `run` is, or that it quotes or links to. None where that is in doubt."""
+    if len(run) > 2 * _MAX_NAME:
+        return []
+    if found := re.search(r"\]\((.+)\)\W*+$|(?<!\w)'([^']++)'", run):
+        run = found[1] or found[2]
+    path = run.lstrip("([{").rstrip(".,:;")
+    while path.endswith((")", "]", "}")) and _open_brackets(path) < 0:
+        path = path[:-1].rstrip(".,:;")
+    return [path] if re.match(r"[./~]*+[^\W\d]", path) and not _open_brackets(path) else []
+
+
+def _open_brackets(text: str) -> int:
+    return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
 
 
 def take(words: Iterable[str], room: int) -> list[str]:

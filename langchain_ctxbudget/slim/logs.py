@@ -17,6 +17,7 @@ from langchain_ctxbudget.slim.errors import (
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.text.cutting import head
 
 _MAX_KINDS = 3_000
 _LOG_LINE = (
@@ -87,7 +88,10 @@ def plan_log(text: str, request: Request) -> Plan:
         *_each(filter(is_sample, samples)),
         *_each([*variants, *filter(is_news, rest)]),
     ]
-    shown = [line if len(line) <= 2 * MAX_LINE else f"{line[:MAX_LINE]} […]" for line in lines]
+    shown = [
+        line if len(line) <= 2 * MAX_LINE else f"{head(line, MAX_LINE).rstrip()} […]"
+        for line in lines
+    ]
     for index, error in errors.items():
         if error not in shown[index]:
             shown[index] += f" {error} […]"
@@ -115,7 +119,7 @@ def _exceptions(lines: list[str]) -> Iterator[tuple[int, str]]:
     is_inside = False
     for index, line in enumerate(lines):
         if is_inside and not line.startswith(" "):
-            yield index, line[:MAX_LINE]
+            yield index, head(line, MAX_LINE).strip()
         is_inside = line.startswith(" " if is_inside else "Traceback (most recent call last)")
 
 

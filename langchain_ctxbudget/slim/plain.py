@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from langchain_ctxbudget.slim.errors import error_lines, first_places, shapes
+from langchain_ctxbudget.slim.errors import first_places, locate_errors, shapes, without_colour
 from langchain_ctxbudget.slim.plan import Plan, Request
+from langchain_ctxbudget.text import cutting
 
 _ERROR_SHARE = 0.5
 _HEAD_SHARE = 0.6
@@ -11,26 +12,35 @@ _HEAD_SHARE = 0.6
 
 def plan_plain(text: str, request: Request) -> Plan:
     """A plan for any text."""
-    errors = _varied_first(error_lines(text))
+    lines = list(dict.fromkeys(without_colour(text).split("\n")))
+    quotes = {error: _as_part(error, lines[index]) for index, error in locate_errors(lines)}
+    errors = _varied_first(list(quotes))
 
     def render(size: int) -> str:
         size = max(0, min(size, len(text)) - len(request.mark("0,000 of 0,000 lines cut")))
-        head, tail = _ends(text, int(size * (1 - _ERROR_SHARE)))
+        ends = without_colour("\n".join(_ends(text, int(size * (1 - _ERROR_SHARE)))))
         room = int(size * _ERROR_SHARE)
-        kept: dict[int, str] = {}
-        for place, line in errors:
+        kept: dict[int, tuple[str, str]] = {}
+        for place, error in errors:
             if room < 20:
                 break
-            if (len(line) < room or not kept) and line not in head and line not in tail:
-                kept[place] = line[:room]
-                room -= len(line) + 1
-        head, tail = _ends(text, size - sum(len(line) + 1 for line in kept.values()))
-        middle = [line for _, line in sorted(kept.items()) if line not in head and line not in tail]
+            if (len(quotes[error]) < room or not kept) and error not in ends:
+                kept[place] = error, cutting.clip(quotes[error], room)
+                room -= len(quotes[error]) + 1
+        head, tail = _ends(text, size - sum(len(quote) + 1 for _, quote in kept.values()))
+        ends = without_colour(f"{head}\n{tail}")
+        middle = [quote for _, (error, quote) in sorted(kept.items()) if error not in ends]
         mark = request.mark(_missing(text, head, middle, tail))
         parts = [head.removesuffix("\n"), mark, *middle, "[…]" if middle else "", tail]
         return "\n".join(filter(None, parts))
 
     return Plan(render)
+
+
+def _as_part(error: str, line: str) -> str:
+    """`error`, with an ellipsis on each side on which its line goes on."""
+    line = line.strip()
+    return "… " * (not line.startswith(error)) + error + " …" * (not line.endswith(error))
 
 
 def _varied_first(errors: list[str]) -> list[tuple[int, str]]:
@@ -41,21 +51,20 @@ def _varied_first(errors: list[str]) -> list[tuple[int, str]]:
 
 
 def _ends(text: str, size: int) -> tuple[str, str]:
-    """The head and tail of `text`, cut at a line, or else at a word, where one ends nearby."""
-    head = text[: max(0, int(size * _HEAD_SHARE))]
-    if ends := [at for gap in "\n ," if (at := head.rfind(gap, len(head) * 2 // 3)) >= 0]:
-        head = head[: ends[0] + 1]
-    tail = text[len(text) - max(0, size - len(head)) :]
-    if starts := [at for gap in "\n ," if (at := tail.find(gap, 0, len(tail) // 3)) >= 0]:
-        tail = tail[starts[0] + 1 :]
-    return head, tail
+    """The head and tail of `text`, cut at a line where one ends nearby, and never in a value."""
+    head = cutting.head(text, int(size * _HEAD_SHARE))
+    head = head[: head.rfind("\n", len(head) * 2 // 3) + 1 or None]
+    tail = cutting.tail(text, size - len(head))
+    return head, tail[tail.find("\n", 0, len(tail) // 3) + 1 :]
 
 
 def _missing(text: str, head: str, middle: list[str], tail: str) -> str:
     end = len(text) - len(tail)
-    if head.endswith("\n") and text[end - 1] == "\n":
+    has_parts = any(quote.startswith("…") or quote.endswith("…") for quote in middle)
+    if head.endswith("\n") and text[end - 1] == "\n" and not has_parts:
         cut = text.count("\n", len(head), end) - len(middle)
         total = text.count("\n") + (not text.endswith("\n"))
         if cut > 0:
             return f"{cut:,} of {total:,} lines cut"
-    return f"{max(1, end - len(head) - sum(map(len, middle))):,} of {len(text):,} characters cut"
+    cut = max(1, end - len(head) - sum(map(len, middle)))
+    return f"{'about ' if middle else ''}{cut:,} of {len(text):,} characters cut"

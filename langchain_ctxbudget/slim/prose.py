@@ -9,6 +9,7 @@ from langchain_ctxbudget.slim.errors import locate_errors
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.text.cutting import clip, cut_after, cut_before
 
 _PASSAGE = 320  # bytes
 _SENTENCE = r"(?:\b[^\W\d]{1,20}+[,.]? ){6}|[\u3400-\u9fff，、]{10}|^#{1,6} \w"
@@ -26,7 +27,7 @@ def plan_passages(text: str, request: Request) -> Plan:
     """A plan that cuts `text` between its lines and sentences."""
     passages = [part for line in split_lines(text) for part in _passages(line)]
     headings = {
-        index: line.lstrip("# ")[:80]
+        index: clip(line.partition(" ")[2], 80)
         for index, line in enumerate(passages)
         if line.startswith("#") and re.match(r"#{1,6} \S", line)
     }
@@ -57,8 +58,10 @@ def _passages(line: str) -> list[str]:
         end = start + width
         for marks in _ENDS:
             if (at := max([line.rfind(mark, start + width // 4, end) for mark in marks])) > 0:
-                end = at + 1
+                end = at + 1 + (line[at + 1] == " ")
                 break
-        parts.append(line[start:end].strip())
-        start = end
-    return [*parts, line[start:].lstrip() if start else line]
+        if (safe := cut_before(line, end)) <= start + 1:
+            safe = cut_after(line, end)
+        parts.append(line[start:safe].strip())
+        start = safe
+    return [*parts, *filter(None, [line[start:].lstrip()])] if start else [line]

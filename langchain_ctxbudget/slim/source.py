@@ -21,7 +21,7 @@ _DEFINITION = (
     r"(?:(?:export|default|public|private|protected|static|async|abstract|final|pub)\s)*+"
     r"(?:(?:def|class|function|interface|struct|enum|trait|impl|fn|type|module"
     r"|func(?: \([^)]*+\))?)"
-    r" (?P<named>\w++)(?! [a-z]++ [a-z])"
+    r" (?P<named>\w++(?:(?:[.$-]|::?)\w++)*+)(?! [a-z]++ [a-z])"
     r"|(?!(?:if|for|while|switch|catch|else|return)\b)(?:[\w<>\[\]*]++ )?"
     r"(?P<method>\w++)\([^()]*+\)[^;(){]*+\{\s*+$"
     r"|const (?P<arrow>\w++) = (?:async )?\([^()]*+\)[^=]*+=>)"
