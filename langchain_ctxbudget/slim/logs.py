@@ -33,6 +33,7 @@ _VARIABLE = (
     r"(?<![\w/.:-])(?:/[\w/.:-]++|[A-Za-z_/.:-]*+\d[\w/.:-]*+)"
     r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b"
 )
+_TIME = r"\d(?:\d{3}[-/]\d\d[-/]\d\d[T ]\d)?\d:\d\d:\d\d(?:[.,]\d++)?"
 _WARNING = r"WARN|[Ww]arning\b|\[warn|[Ee]xception|警告|告警"
 _PROGRESS = r"\d%\s?[|\[]|[█━▉▊▋▌▍▎▏]{3}|\[[=#]{3,80}+>?[ .-]*+\]|^[.sx]{20,}+\s*+(?:\[ *\d+%\])?$"
 _FRAME = r"\s*+(?:File \"|at \S|[\w./\\-]++:\d++(?:: (?:in |\w*+$)| \+0x)|> {3})"
@@ -52,7 +53,7 @@ def plan_run(text: str, request: Request) -> Plan | None:
 
 def plan_log(text: str, request: Request) -> Plan:
     """A plan for any output in lines."""
-    lines = split_lines(without_colour(text))
+    lines = split_lines(without_colour(text if "\n" in text.rstrip() else text.replace("\r", "\n")))
     if "\r" in text:  # a terminal shows only what was written last
         lines = [line.rstrip("\r").rpartition("\r")[2] for line in lines]
     kinds = _kinds(lines)
@@ -61,10 +62,13 @@ def plan_log(text: str, request: Request) -> Plan:
     error_kinds = sorted({kinds[index]: index for index in errors}.values())
     samples = _both_ends(sorted(first.values()))[:_MAX_KINDS]
     warnings = [index for index in samples if re.search(_WARNING, lines[index][:MAX_LINE])]
-    mentioned = {kinds[i]: i for i in reversed(list(relevance(lines, request.focus))[:200])}
-    best = list(reversed(mentioned.values()))
+    scores = dict(islice(relevance(lines, request.focus).items(), 200))
+    best = sorted({kinds[i]: i for i in reversed(scores)}.values(), key=lambda i: (-scores[i], i))
     frames = [run for error in _both_ends(error_kinds)[:30] for run in _own_frames(lines, error)]
     repeats = Counter(lines)
+    untimed = re.sub(_TIME, "\0", "\n".join(lines)).split("\n")
+    distinct = sorted(first_places(untimed).values())
+    asked = list({untimed[i]: i for i in scores if scores[i] >= scores[best[0]] / 2}.values())
 
     def is_news(index: int) -> bool:
         line = lines[index]
@@ -76,17 +80,20 @@ def plan_log(text: str, request: Request) -> Plan:
 
     last = len(lines) - 1
     rare_errors = [index for index in error_kinds if counts[kinds[index]] < 3]
-    variants = list({lines[index]: index for index in errors}.values())[::-1][:200]
+    failing = {kinds[index] for index in errors}
+    variants = [index for index in distinct if kinds[index] in failing][:200]
     rest = _both_ends(range(len(lines)))[:20_000]
     wanted: list[Iterable[int]] = [
         *_each([last, *_both_ends(error_kinds)[:3], 0, last - 1]),
         *frames[:6],
         *_each([*best[:3], *_both_ends(error_kinds)]),
+        *_each(asked[:10]),
         *frames[6:],
         *_each([*warnings, *best[3:10], *(i for i in variants if counts[kinds[i]] < 10)]),
         *([*filter(is_sample, range(i + 1, min(i + 3, last)))] for i in rare_errors[:10]),
         *_each(filter(is_sample, samples)),
-        *_each([*variants, *filter(is_news, rest)]),
+        *_each([*asked, *variants, *filter(is_sample, _both_ends(distinct)[:2_000])]),
+        *_each(filter(is_news, rest)),
     ]
     shown = [
         line if len(line) <= 2 * MAX_LINE else f"{head(line, MAX_LINE).rstrip()} […]"
@@ -94,10 +101,17 @@ def plan_log(text: str, request: Request) -> Plan:
     ]
     for index, error in errors.items():
         if error not in shown[index]:
-            shown[index] += f" {error} […]"
+            shown[index] += (
+                f" {error}" if lines[index].rstrip().endswith(error) else f" {error} […]"
+            )
+    wordings = Counter(kinds[index] for index in distinct)
     for kind, index in (first | {kinds[index]: index for index in error_kinds}).items():
         if counts[kind] > 1 + (index not in errors) and len(kind) > 3:
-            shown[index] += f" [×{counts[kind]:,} alike]"
+            if repeats[lines[index]] == counts[kind]:
+                shown[index] += f" [×{counts[kind]:,} identical]"
+            else:
+                differing = "times" if wordings[kind] == 1 else "values"
+                shown[index] += f" [{counts[kind]:,} of this form; {differing} differ]"
     return Plan(Excerpt(request=request, lines=shown, wanted=wanted, names_share=0.1).render)
 
 
@@ -107,7 +121,7 @@ def _kinds(lines: list[str]) -> list[bytes]:
     variable = re.compile(_VARIABLE)
     places = _both_ends(sorted(first_places(found).values()))[:_MAX_KINDS]
     kinds = {
-        found[place]: variable.sub("", lines[place][:MAX_LINE]).encode(errors="replace")
+        found[place]: variable.sub("", lines[place]).encode(errors="replace")
         for place in places
         if len(lines[place]) <= 2 * MAX_LINE
     }

@@ -21,7 +21,7 @@ def test_a_log_keeps_each_error_once_with_its_count():
     retries = "".join(f"2024-05-01 11:00:00 ERROR retry {n} refused\n" for n in range(300))
     text = f"{LOG}{retries}\x1b[31m错误：磁盘已满\x1b[0m\n 10%|█  \r100%|██████████| 9/9\n{LOG}"
     result = slimmed(text, 250)
-    assert "ERROR retry 0 refused [×300 alike]" in result
+    assert "ERROR retry 0 refused [300 of this form; values differ]" in result
     assert "\n错误：磁盘已满\n" in result
     assert "█" not in result
 
