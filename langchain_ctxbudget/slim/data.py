@@ -8,12 +8,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from langchain_ctxbudget.slim.dense import Note, as_records, write_dense, write_densest
+from langchain_ctxbudget.slim.dense import Cut, Note, as_records, write_dense, write_densest
 from langchain_ctxbudget.slim.excerpt import take
 from langchain_ctxbudget.slim.parsing import parse_data, write_data
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
-from langchain_ctxbudget.slim.rows import INDEX_SHARE, index_rows, naming_columns, rank_rows
+from langchain_ctxbudget.slim.rows import (
+    INDEX_SHARE,
+    index_rows,
+    naming_columns,
+    rank_rows,
+    write_cell,
+)
 from langchain_ctxbudget.text.cutting import LONGEST_VALUE, clip
 
 _MAX_DEPTH = 12  # of parts that are opened to be cut
@@ -36,10 +42,10 @@ def plan_data(text: str, request: Request, plan_text: PlanText) -> Plan | None:
     def render(size: int) -> str:
         if size < _MIN_PART:
             return write_data([request.mark("cut")])
-        pruner.rows_cut = pruner.rows = 0
+        pruner.cuts.clear()
         kept = pruner.prune(data, size - len(request.mark("0,000 of 0,000 rows cut")) - 8)
-        if pruner.rows_cut:
-            missing = f"{pruner.rows_cut:,} of {pruner.rows:,} items cut"
+        if len(pruner.cuts) == 1:  # the items of different lists do not add up
+            missing = "{:,} of {:,} items cut".format(*pruner.cuts[0])
         else:
             missing = f"about {max(1, 100 - 100 * _weight(kept) // pruner.weight(data))}% cut"
         mark = Note(request.mark(missing))
@@ -64,7 +70,7 @@ class _Pruner:
         self._weights: dict[int, tuple[int, Any]] = {}  # holds each part, so that its id is its own
         self._ranks: dict[int, list[int]] = {}
         self._texts: dict[str, Callable[[int], str]] = {}
-        self.rows = self.rows_cut = 0
+        self.cuts: list[tuple[int, int]] = []  # so many of so many, for each list or object
 
     def weight(self, part: Any) -> int:
         """The length of a part of the data as plain JSON."""
@@ -81,7 +87,7 @@ class _Pruner:
         if not isinstance(part, dict | list):
             return part
         if depth > _MAX_DEPTH or size < _MIN_PART // 2:
-            return f"… {len(part):,} items"
+            return Cut(f"… {len(part):,} items")
         if isinstance(part, list):
             kept, note = self._rows(part, part, size, depth)
             return [*kept.values(), note] if note else list(kept.values())
@@ -159,7 +165,8 @@ class _Pruner:
             short = self._share(short, room - len(fields_cut), depth)
         kept = dict(sorted(zip(ranked[:count], short, strict=False)))
         others = index(ranked[:count], size - len(write_dense(short[:count]) + fields_cut) - 20)
-        notes = filter(None, [fields_cut, self._note(len(rows), count, others)])
+        places = "" if naming else _places(list(kept))
+        notes = filter(None, [fields_cut, places, self._note(len(rows), count, others)])
         return kept, Note("; ".join(notes))
 
     def _narrow(self, rows: list[Any], naming: list[str], room: int) -> tuple[list[Any], str]:
@@ -174,7 +181,9 @@ class _Pruner:
                 kept.add(field)
                 spare -= cost.get(field, 0)
         cut = [field for field in fields if field not in kept]
-        note = f"{len(cut):,} fields cut: {' '.join(take(cut, room // 4))}" if cut else ""
+        named = take((write_data(field) if " " in field else field for field in cut), room // 4)
+        listed = " ".join(named + ["…"] * (len(named) < len(cut)))
+        note = f"{len(cut):,} fields cut: {listed}" if cut else ""
         return [{field: row[field] for field in row if field in kept} for row in rows], note
 
     def _rank(self, rows: list[Any], records: list[Any], key: int, size: int) -> list[int]:
@@ -205,17 +214,16 @@ class _Pruner:
         ):
             return text  # half a link is of no use
         if size < 2 * _MIN_CELL:
-            return clip(text, size)
+            return Cut(clip(text, size))
         if text not in self._texts:
             request = replace(self._request, mark=lambda missing: f"[… {missing}]")
             self._texts[text] = self._plan_text(text, request)
-        return self._texts[text](size * 9 // 10)
+        return Cut(self._texts[text](size * 9 // 10))
 
     def _note(self, total: int, shown: int, others: str) -> Note | None:
         if shown == total:
             return None
-        self.rows += total
-        self.rows_cut += total - shown
+        self.cuts.append((total - shown, total))
         return Note(f"{total - shown:,} more" + (f", by {others}" if others else ""))
 
 
@@ -223,11 +231,20 @@ def _weight(part: Any) -> int:
     return len(repr(part))
 
 
+def _places(shown: list[int]) -> str:
+    """Where the rows shown stood, unless they are simply the first."""
+    leading = sum(at == place for place, at in enumerate(shown))
+    first = [f"0-{leading - 1}" if leading > 1 else "0"] if leading else []
+    later = [str(at) for at in shown[leading:]]
+    return f"shown are indexes {', '.join(first + later)}" if later else ""
+
+
 def _record(row: Any) -> dict[str, Any]:
     """The fields that can name a row. A group of records goes by all of theirs."""
     if isinstance(row, list) and row and all(isinstance(item, dict) for item in row):
         fields = [key for key, value in row[0].items() if isinstance(value, str | int)]
-        return {key: "+".join(str(item.get(key)) for item in row[:5]) for key in fields}
+        more = "+…" * (len(row) > 5)
+        return {key: "+".join(write_cell(item, key) for item in row[:5]) + more for key in fields}
     if isinstance(row, list):
         return {"first value": row[0]} if row else {}
     return row if isinstance(row, dict) else {}

@@ -10,9 +10,16 @@ Record = dict[str, Any]
 
 _MAX_TABLE_DEPTH = 3  # tables within tables
 _MIN_FILLED = 0.75
+ABSENT = "(absent)"
 
 
-class Note(str):
+class Cut(str):
+    """Stands for a value that was cut short. Two that read the same need not be equal."""
+
+    __slots__ = ()
+
+
+class Note(Cut):
     """Says what was cut, as the last item of an array or the last member of an object."""
 
     __slots__ = ()
@@ -27,7 +34,8 @@ def write_dense(value: Any, depth: int = 0) -> str:
     """`value` as JSON, with each array or object of like records as a table, a row to a line.
 
     A table is `{"same_below": {...}, "columns": [...], "rows": [[...], ...]}`. Nested fields become
-    columns such as `price.net`, and a field that a record lacks reads null.
+    columns such as `price.net`, and a field that a record lacks reads "(absent)". A table with a
+    note has `same_in_rows_shown` instead, as the rows that were cut may differ.
     """
     if not isinstance(value, dict | list) or depth >= _MAX_TABLE_DEPTH:
         return write_data(value)
@@ -66,11 +74,13 @@ def _table(value: Record | list[Any], depth: int) -> str | None:
         return None
     if not _are_alike(records):
         return None
-    columns = {
-        name: [write_dense(cell, depth + 1) for cell in cells]
-        for name, cells in _columns(records).items()
+    values = _columns(records)
+    columns = {name: [write_dense(cell, depth + 1) for cell in values[name]] for name in values}
+    same = {
+        name: cells[0]
+        for name, cells in columns.items()
+        if len(set(cells)) == 1 and _is_whole(values[name])
     }
-    same = {name: cells[0] for name, cells in columns.items() if len(set(cells)) == 1}
     if len(same) == len(columns):
         same = {}
     varied = {name: cells for name, cells in columns.items() if name not in same}
@@ -79,14 +89,21 @@ def _table(value: Record | list[Any], depth: int) -> str | None:
         remaining = iter(rows)
         rows = ["[" + ",".join([next(remaining) for _ in group]) + "]" for group in items]
     shared = ",".join(f"{write_data(name)}:{cell}" for name, cell in same.items())
+    label = "same_in_rows_shown" if notes else "same_below"
     return "".join(
         [
-            f'{{"same_below":{{{shared}}},' if same else "{",
+            f'{{"{label}":{{{shared}}},' if same else "{",
             f'\n"columns":{write_data(list(varied))},"rows":[\n',
             ",\n".join(rows),
             f'],\n"…":{write_data(" ".join(notes))}}}' if notes else "]}",
         ]
     )
+
+
+def _is_whole(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(_is_whole, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, Cut)
 
 
 def _are_alike(records: list[Record]) -> bool:
@@ -98,8 +115,13 @@ def _columns(records: list[Record]) -> dict[str, list[Any]]:
     keys = dict.fromkeys(key for record in records for key in record)
     has_dots = any("." in key for key in keys)  # a nested column could take such a name
     columns: dict[str, list[Any]] = {}
+    # A record that ends in a note may have had the field.
+    blanks = [
+        Cut("…") if isinstance(next(reversed(record.values()), None), Note) else ABSENT
+        for record in records
+    ]
     for key in keys:
-        cells = [record.get(key) for record in records]
+        cells = [record.get(key, blank) for record, blank in zip(records, blanks, strict=True)]
         if not has_dots and all(isinstance(cell, dict) for cell in cells):
             nested: list[Any] = cells
             if _are_alike(nested):

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from langchain_ctxbudget.slim.dense import ABSENT
 from langchain_ctxbudget.slim.errors import locate_errors
 from langchain_ctxbudget.slim.excerpt import take
+from langchain_ctxbudget.slim.parsing import write_data
 from langchain_ctxbudget.slim.relevance import relevance
 
 INDEX_SHARE = 0.3
@@ -50,7 +52,7 @@ def index_rows(columns: list[str], rows: Iterable[Mapping[str, Any]], room: int)
     rows = list(islice(rows, max(0, room // 2)))
     for width in range(max(1, len(columns)), 0, -1):
         used = columns[:width]
-        labels = (_label([row.get(column) for column in used]) + "," for row in rows)
+        labels = (_label([write_cell(row, column) for column in used]) + "," for row in rows)
         taken = take(labels, room - len(_label(used)))
         if len(taken) == len(rows):
             break
@@ -60,6 +62,12 @@ def index_rows(columns: list[str], rows: Iterable[Mapping[str, Any]], room: int)
     return f"{_label(used)}: {listed[:-1] if len(taken) == len(rows) else f'{listed} …'}"
 
 
-def _label(values: Sequence[Any]) -> str:
-    words = [str(value) for value in values]
+def write_cell(row: Mapping[str, Any], column: str) -> str:
+    """A value for a list, in quotes if it is empty or could be read as several."""
+    value = row.get(column, ABSENT)
+    is_plain = isinstance(value, str) and value and ", " not in value and "\n" not in value
+    return value if is_plain else write_data(value)
+
+
+def _label(words: Sequence[str]) -> str:
     return f"{words[0]} ({', '.join(words[1:])})" if len(words) > 1 else "".join(words)
