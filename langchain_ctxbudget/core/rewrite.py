@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Hashable
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -58,7 +59,8 @@ class Rewriter:
 
         def by_kind(room: int) -> str:
             request = step.request.text if step.request else ""
-            focus = "\n".join([*map(str, scalars(call["args"])), step.lead.text, request])
+            said = [_in_brief(call["args"]), *map(str, scalars(call["args"])), step.lead.text]
+            focus = "\n".join([*said, request])
             return slim(result.text, room, count, handle=handle, focus=focus, rows=rows, hits=hits)
 
         def by_own_function(room: int) -> str:
@@ -108,6 +110,13 @@ class Rewriter:
                 room -= tokens - limit
             found = _REWRITES.put(name, (text, tokens), 2 * len(text))
         return Sized(_with_text(message, found[0], media), found[1])
+
+
+def _in_brief(arguments: Any) -> str:
+    """The arguments that are set, by name and on one line. They tell how a file was read."""
+    given = arguments.items() if isinstance(arguments, dict) else ()
+    brief = {str(name): " ".join(map(str, scalars(value)))[:200] for name, value in given if value}
+    return json.dumps(brief, ensure_ascii=False)
 
 
 def _with_text(message: BaseMessage, text: str, media: list[Any]) -> BaseMessage:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from itertools import accumulate, pairwise, zip_longest
+from itertools import accumulate, zip_longest
 
 from langchain_ctxbudget.slim.excerpt import Excerpt, split_lines
 from langchain_ctxbudget.slim.plan import Plan, Request
@@ -23,11 +23,19 @@ def plan_diff(text: str, request: Request) -> Plan | None:
     hunks = [index for index, line in enumerate(lines) if line.startswith("@@ -")]
     files = [i - 1 for i in hunks if i and lines[i - 1].startswith("+++ ")]
     new_lines = list(accumulate((not line.startswith(("-", "\\")) for line in lines), initial=0))
+    # A hunk ends at the first line that is none of its own, such as the next file's header.
+    others = [i for i, line in enumerate(lines) if line[:1] not in " +-\\\r"]
+    others = sorted([*others, *(file - 1 for file in files), len(lines)])
+    ends = {hunk: others[bisect_right(others, hunk)] for hunk in hunks}
 
-    def number(index: int) -> int | None:
-        hunk = _last_before(hunks, index)
-        match = re.match(_HUNK, lines[hunk]) if _last_before(files, index) < hunk < index else None
-        return int(match[1]) + new_lines[index] - new_lines[hunk + 1] if match else None
+    def gap(start: int, end: int) -> str:
+        """Cut lines have numbers if they are all in one hunk, and all in the new file."""
+        hunk, count = _last_before(hunks, start - 1), end - start
+        if end <= ends.get(hunk, 0) and new_lines[end] - new_lines[start] == count:
+            match = re.match(_HUNK, lines[hunk])
+            first = int(match[1]) + new_lines[start] - new_lines[hunk + 1] if match else 0
+            return line_span(first, first + count - 1, count)
+        return line_span(None, None, count)
 
     def under_headers(part: range) -> list[int]:
         file, hunk = _last_before(files, part.start), _last_before(hunks, part.start)
@@ -45,16 +53,17 @@ def plan_diff(text: str, request: Request) -> Plan | None:
     ]
     in_turn = [part for turn in zip_longest(*list(by_file.values())[:50]) for part in turn if part]
     best = [parts[part] for part in relevance(texts, request.focus)]
-    wanted: list[Iterable[int]] = [range(3), *map(under_headers, [*best, *in_turn][:2_000]), *parts]
-    outline = {}
-    for file, end in pairwise([*files, len(lines) + 1][:2_000]):
-        signs = [line[:1] for line in lines[file + 1 : end - 1]]
-        outline[file] = f"{paths[file]} +{signs.count('+')} -{signs.count('-')}"
+    wanted: list[Iterable[int]] = [range(3), *map(under_headers, [*best, *in_turn, *parts])]
+    signs: dict[int, list[str]] = {file: [] for file in files[:2_000]}
+    for hunk, end in ends.items():
+        end -= lines[end - 1] == "-- "  # the signature of a mailed patch
+        signs.get(_last_before(files, hunk), []).extend(line[:1] for line in lines[hunk:end])
+    outline = {file: f"{paths[file]} +{s.count('+')} -{s.count('-')}" for file, s in signs.items()}
     excerpt = Excerpt(
         request=request,
         lines=lines,
         wanted=wanted,
-        gap=lambda start, end: line_span(number(start), number(end - 1), end - start),
+        gap=gap,
         outline=outline,
         names_share=0.25,
     )

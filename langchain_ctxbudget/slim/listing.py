@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 
@@ -10,6 +11,7 @@ from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 
 _NAME = r"^[^\s:,\"(){}=;]++:?\r?$"
+_FOLDER = r"\.|[^ /]*+/"
 _PATH = r"/|\.[A-Za-z]\w*+\r?$"
 
 
@@ -18,14 +20,15 @@ def plan_listing(text: str, request: Request) -> Plan | None:
     lines = split_lines(text)
     if len(lines) < 10 or share_matching(_NAME, lines) < 0.8 or share_matching(_PATH, lines) < 0.4:
         return None
-    paths, notes = _paths(lines)
+    if not (found := _paths(lines)):
+        return None
+    paths, notes = found
     folders: dict[str, list[str]] = defaultdict(list)
     for path in paths:
         end = path.rfind("/", 0, -1) + 1
         folders[path[:end]].append(path[end:])
     best = [paths[index] for index in relevance(paths, request.focus)]
     shallow_first = sorted(folders, key=lambda folder: folder.count("/"))
-    total = len(notes) + len(paths)
 
     def group(shown: list[str], most: int) -> list[str]:
         return [_folder_line(folder, folders[folder], most) for folder in shown]
@@ -38,23 +41,41 @@ def plan_listing(text: str, request: Request) -> Plan | None:
             range(1, size), room, key=lambda most: len("\n".join(group(shown, most)))
         )
         listed = {folder + name for folder in shown for name in folders[folder][:most]}
-        mark = request.mark(f"{total - len(listed.union(whole)):,} of {total:,} paths cut")
+        listed.update(whole)
+        missing = f"{sum(path not in listed for path in paths):,} of {len(paths):,} paths"
+        others = sum(note not in whole for note in notes)
+        mark = request.mark(
+            f"{missing} and {others:,} other lines cut" if others else f"{missing} cut"
+        )
         return "\n".join([*whole, *group(sorted(shown), most), mark])
 
-    return Plan(render, lambda _: "\n".join([*notes, *group(list(folders), total)]))
+    return Plan(render, lambda _: "\n".join([*notes, *group(list(folders), len(paths))]))
 
 
-def _paths(lines: list[str]) -> tuple[list[str], list[str]]:
-    """The paths, each with the folder that `ls` named above it, and the lines that are not."""
-    paths, notes, folder = [], [], ""
-    for line in filter(None, map(str.strip, lines)):
-        if line.endswith(":") and (" " not in line or "/" in line):
+def _paths(lines: list[str]) -> tuple[list[str], list[str]] | None:
+    """The paths, each with the folder that `ls` named above it, and the lines that are not.
+
+    None if they stand under headings such as `Deleted:`, which regrouping would take from them.
+    """
+    paths: list[str] = []
+    notes, folder = [], ""
+    lines = list(filter(None, map(str.strip, lines)))
+    headings = [line for line in lines if line.endswith(":")]
+    parents = {heading.partition("/")[0] for heading in headings if "/" in heading}
+    for line in lines:
+        if line.endswith(":") and (re.match(_FOLDER, line) or line[:-1] in parents):
             folder = line[:-1].removesuffix("/") + "/"
+        elif line.endswith(":"):
+            if paths:
+                return None
+            notes.append(line)
         elif line.startswith(("<", "[")):  # the tool's own note, perhaps of a cut
             notes.append(line)
             folder = folder and "…/"
         elif " " in line and not folder and "/" not in line.partition(" ")[0]:
             notes.append(line)
+        elif folder and "/" in line[:-1]:  # `ls` gives bare names
+            return None
         else:
             paths.append(folder + line)
     return paths, notes

@@ -32,8 +32,12 @@ _CODE = (
     r"|^\s*+(?:(?:def|class|import|from|return|if|elif|for|try|else|except|raise)\b|#|//|\"\"\"|</?\w)"
     r"|^\s*+[\w.]++ ?= ?\S|^\s++\S.*[,)]$"
 )
-# A call that reads part of a file: its first line is not line 1.
-_PARTIAL_READ = r"\b(?:sed|tail|awk|grep|rg|offset|start\w*+|\w*range|line\w*+)\b|&&|;"
+# A call that may read part of a file, or several files: its first line need not be line 1.
+_PARTIAL_READ = (
+    r"\b(?:sed|tail|awk|grep|rg|offset|start\w*+|\w*range|line\w*+)\b|&&|[;|*]"
+    r"|\bcat(?: -\w++)*+ [^\s\"]++ [^\s\"]"
+    r"|\"(?!limit|max|timeout)\w++\": [\[\"]?-?\d++[\s\",\]}:-]"
+)
 
 
 def plan_source(text: str, request: Request) -> Plan | None:
