@@ -17,12 +17,14 @@ __all__ = ["densify", "shorten", "slim"]
 
 
 def densify(text: str) -> str | None:
-    """JSON or its Python repr as compact JSON, with like records as tables. Nothing is lost."""
+    """JSON, JSON Lines or a Python repr as compact JSON, with like records as tables. Nothing is lost."""
     from langchain_ctxbudget.slim.dense import write_densest
-    from langchain_ctxbudget.slim.parsing import parse_data
+    from langchain_ctxbudget.slim.parsing import parse_data, parse_records
 
-    data = parse_data(text)
-    return write_densest(data) if data else None
+    if data := parse_data(text):
+        return write_densest(data)
+    found = parse_records(text) if data is None else None
+    return found[0] + write_densest(found[1]) + found[2] if found else None
 
 
 def shorten(text: str, limit: int, count: Callable[[str], int], *, handle: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from langchain_ctxbudget.slim.dense import Cut, Note, as_records, write_dense, write_densest
 from langchain_ctxbudget.slim.excerpt import take
-from langchain_ctxbudget.slim.parsing import parse_data, write_data
+from langchain_ctxbudget.slim.parsing import write_data
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.slim.rows import (
@@ -32,11 +32,8 @@ _HIT_SOURCE = {"url", "link", "href", "score", "_score", "source", "metadata"}
 PlanText = Callable[[str, Request], Callable[[int], str]]
 
 
-def plan_data(text: str, request: Request, plan_text: PlanText) -> Plan | None:
+def plan_data(data: dict[str, Any] | list[Any], request: Request, plan_text: PlanText) -> Plan:
     """A plan for an object or array. `plan_text` cuts the long strings in it."""
-    data = parse_data(text)
-    if data is None:
-        return None
     pruner = _Pruner(request, plan_text)
 
     def render(size: int) -> str:

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from langchain_ctxbudget.slim.data import plan_data
 from langchain_ctxbudget.slim.delimited import plan_delimited
@@ -13,7 +14,7 @@ from langchain_ctxbudget.slim.diff import plan_diff
 from langchain_ctxbudget.slim.html import plan_html
 from langchain_ctxbudget.slim.listing import plan_listing
 from langchain_ctxbudget.slim.logs import plan_log, plan_run
-from langchain_ctxbudget.slim.parsing import MAX_CHARACTERS
+from langchain_ctxbudget.slim.parsing import MAX_CHARACTERS, parse_data, parse_records
 from langchain_ctxbudget.slim.plain import plan_plain
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.prose import plan_prose
@@ -36,6 +37,7 @@ _TEXT_KINDS = (
     plan_prose,
 )
 _OPENING = r"(?:<(\w{1,30}+)>[^<\n]{0,200}+</\1>\s?){0,5}+(?:<(?P<tag>\w{1,30}+)>\n?|```\w*+\n)"
+_LOG_FIELDS = ({"level", "levelname", "severity", "log.level"}, {"msg", "message", "event"})
 _MARKUP = ("html", "body", "div", "table", "p", "ul", "article", "section", "main")
 
 
@@ -44,10 +46,29 @@ def plan_by_kind(text: str, request: Request) -> Plan | None:
     if len(text) > MAX_CHARACTERS:
         return None
     opening, body, closing = _unwrap(text)
-    plan = plan_data(body, request, _render_string) or _plan_text(body, request)
-    if plan is None or not opening:
-        return plan
+    plan = _plan_data(body, request) or _plan_text(body, request)
+    return plan and _framed(opening, plan, closing)
 
+
+def _plan_data(text: str, request: Request) -> Plan | None:
+    if (data := parse_data(text)) is not None:
+        return plan_data(data, request, _render_string)
+    if not (found := parse_records(text)):
+        return None
+    opening, records, closing = found
+    plan = _framed(opening, plan_data(records, request, _render_string), closing)
+    return Plan(plan_log(text, request).render, plan.lossless) if _is_log(records) else plan
+
+
+def _is_log(records: Any) -> bool:
+    """Of a log in JSON Lines, the errors and the end matter more than the first rows."""
+    first = records[0] if isinstance(records, list) and len(records) >= 10 else None
+    return (
+        isinstance(first, dict) and "id" not in first and all(f & set(first) for f in _LOG_FIELDS)
+    )
+
+
+def _framed(opening: str, plan: Plan, closing: str) -> Plan:
     def lossless(size: int) -> str | None:
         whole = plan.lossless(size)
         return whole and opening + whole + closing
