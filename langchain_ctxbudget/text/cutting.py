@@ -94,12 +94,17 @@ def _unit_around(text: str, at: int) -> tuple[int, int]:
     for pattern, longest in _UNITS:
         if longest == _SHORT_VALUE and "://" in text[max(0, at - LONGEST_VALUE) : at]:
             continue  # a short look would miss the start of the URL
-        low, near = max(0, at - longest - 1), max(0, at - _LOOK_BACK)
-        low = max(low, *[text.rfind(gap, low, near) for gap in ' \n"。，'])
-        units = _compiled(pattern).finditer(text, low, at + longest + _LOOK_BACK)
-        unit = next((unit for unit in units if unit.end() > at), None)
+        low, high = max(0, at - longest - 1), at + longest + _LOOK_BACK
+        gap = max(low, *[text.rfind(gap, low, max(0, at - _LOOK_BACK)) for gap in ' \n"。，'])
+        unit = _first_past(pattern, text, gap, at, high)
+        if unit and unit.start() == gap > low:  # that gap was inside a value
+            unit = _first_past(pattern, text, low, at, high)
         if unit is None or unit.start() >= at:
             break
         if unit.end() - unit.start() <= longest:
             return unit.span()
     return at, at
+
+
+def _first_past(pattern: str, text: str, low: int, at: int, high: int) -> re.Match[str] | None:
+    return next((m for m in _compiled(pattern).finditer(text, low, high) if m.end() > at), None)

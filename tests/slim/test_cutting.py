@@ -56,6 +56,11 @@ def test_a_long_list_is_cut_between_its_items(separator):
         assert len(kept) > 400
 
 
+def test_a_space_inside_an_earlier_amount_is_no_place_to_cut():
+    text = "总价1.299,50 €" + "以及" * 40
+    assert head(text, 80) == ""
+
+
 def test_only_a_run_longer_than_any_value_is_cut_anywhere():
     assert clip("Q" * LONGEST_VALUE, 10) == "…"
     assert clip("Q" * (LONGEST_VALUE + 1), 10) == "QQQQQQQQ …"
