@@ -17,7 +17,7 @@ __all__ = ["densify", "shorten", "slim"]
 
 
 def densify(text: str) -> str | None:
-    """JSON, JSON Lines or a Python repr as compact JSON, with like records as tables. Nothing is lost."""
+    """JSON, JSON Lines or a repr as compact JSON, with like records as tables. Nothing is lost."""
     from langchain_ctxbudget.slim.dense import write_densest
     from langchain_ctxbudget.slim.parsing import parse_data, parse_records
 

@@ -95,7 +95,7 @@ class Excerpt:
 
     def _missing_names(self, text: str, room: int) -> list[str]:
         shown = _count_names(text)
-        return take((name for name in self._names if name not in shown), room)
+        return take((f'"{n}"' if " " in n else n for n in self._names if n not in shown), room)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -120,7 +120,7 @@ def _count_names(text: str) -> Counter[str]:
 
 
 def _path_in(run: str) -> list[str]:
-    """The path that `run` is, or that it quotes or links to. None where that is in doubt."""
+    """The path that `run` is, or that it quotes or links to. Nothing if that is in doubt."""
     if len(run) > 2 * _MAX_NAME:
         return []
     if found := re.search(r"\]\((.+)\)\W*+$|(?<!\w)'([^']++)'", run):
@@ -128,6 +128,8 @@ def _path_in(run: str) -> list[str]:
     path = run.lstrip("([{").rstrip(".,:;")
     while path.endswith((")", "]", "}")) and _open_brackets(path) < 0:
         path = path[:-1].rstrip(".,:;")
+    if not path.isascii() and not path[-1].isalpha():  # a clause, and its last value may go on
+        return []
     return [path] if re.match(r"[./~]*+[^\W\d]", path) and not _open_brackets(path) else []
 
 

@@ -14,6 +14,7 @@ _MAX_FRAME = 1_000  # characters of text before or after records
 _RECORD = r"""\{|\[\s*+(?:[\[{"']|$|-?[\d.]++[,\]])"""
 _SURROGATE = "[\ud800-\udfff]"
 _SURROGATE_ESCAPE = r"\\u[dD][89a-fA-F]"
+_SOUND_ESCAPE = r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)"
 _STRING = r"""'(?:[^'\\\n]++|\\[\\'"nrtxuU])*+'|"(?:[^"\\\n]++|\\[\\'"nrtxuU])*+\""""
 _REPR_TOKEN = (
     rf"(?P<string>{_STRING})"
@@ -108,9 +109,14 @@ def _parse(text: str, *, strict: bool) -> dict[str, Any] | list[Any] | None:
             data = _load(text := re.sub(_REPR_TOKEN, _as_json, text), strict)
         if not _is_shallow(data):
             return None
-        return _mend(data) if re.search(_SURROGATE_ESCAPE, text) else data
+        return _mend(data) if _has_lone_escape(text) else data
     except (ValueError, RecursionError):
         return None
+
+
+def _has_lone_escape(text: str) -> bool:
+    find = re.compile(_SURROGATE_ESCAPE).search
+    return bool(find(text) and find(re.sub(_SOUND_ESCAPE, "", text)))
 
 
 def _mend(value: Any) -> Any:

@@ -13,7 +13,9 @@ _HEAD_SHARE = 0.6
 def plan_plain(text: str, request: Request) -> Plan:
     """A plan for any text."""
     lines = list(dict.fromkeys(without_colour(text).split("\n")))
-    quotes = {error: _as_part(error, lines[index]) for index, error in locate_errors(lines)}
+    found = locate_errors(lines)
+    stripped = {index: lines[index].strip() for index in {index for index, _ in found}}
+    quotes = {error: _as_part(error, stripped[index]) for index, error in found}
     errors = _varied_first(list(quotes))
 
     def render(size: int) -> str:
@@ -39,7 +41,6 @@ def plan_plain(text: str, request: Request) -> Plan:
 
 def _as_part(error: str, line: str) -> str:
     """`error`, with an ellipsis on each side on which its line goes on."""
-    line = line.strip()
     return "… " * (not line.startswith(error)) + error + " …" * (not line.endswith(error))
 
 
