@@ -12,20 +12,31 @@ from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.text.cutting import clip, cut_after, cut_before
 
 _PASSAGE = 320  # bytes
+_LONGEST_ROW = 1_500
 _SENTENCE = r"(?:\b[^\W\d]{1,20}+[,.]? ){6}|[\u3400-\u9fff，、]{10}|^#{1,6} \w"
-_ENDS = (("。", "！", "？", ". ", "! ", "? "), ("；", "，", "; ", " "))
+_SENTENCE_ENDS = ("。", "！", "？", ". ", "! ", "? ")
+_CLAUSE_ENDS = ("；", "，", "; ", " ")
+_ASCII_RUN = r"[!#-+\--:=?-~]*+"
 
 
 def plan_prose(text: str, request: Request) -> Plan | None:
     """A plan for text in sentences."""
-    if share_matching(_SENTENCE, split_lines(text)) < 0.4:
+    if share_matching(_SENTENCE, lines := split_lines(text)) < 0.4:
         return None
-    return plan_passages(text, request)
+    return plan_passages(split_passages(lines), request)
 
 
-def plan_passages(text: str, request: Request) -> Plan:
-    """A plan that cuts `text` between its lines and sentences."""
-    passages = [part for line in split_lines(text) for part in _passages(line)]
+def split_passages(lines: list[str]) -> list[str]:
+    """The lines, with long ones split. A table's row stays whole, to keep its columns."""
+    return [
+        part
+        for line in lines
+        for part in ([line] if " | " in line and len(line) < _LONGEST_ROW else _passages(line))
+    ]
+
+
+def plan_passages(passages: list[str], request: Request) -> Plan:
+    """A plan that cuts between `passages`."""
     headings = {
         index: clip(line.partition(" ")[2], 80)
         for index, line in enumerate(passages)
@@ -33,10 +44,14 @@ def plan_passages(text: str, request: Request) -> Plan:
     }
     best = list(relevance(passages, request.focus))[:1_000]
     errors = [[index] for index, _ in locate_errors(passages)]
-    wanted: list[Iterable[int]] = [[index] for index in best[:1]]
+    tops = list(range(len(passages)))  # a table's row is read by its header
+    for index in range(1, len(passages)):
+        if " | " in passages[index] and " | " in passages[index - 1]:
+            tops[index] = tops[index - 1]
+    wanted: list[Iterable[int]] = [[index, tops[index]] for index in best[:1]]
     wanted += [[0], *errors[:2], [len(passages) - 1]]
     for at in range(0, len(best), 4):
-        wanted += [[index] for index in best[at : at + 4]]
+        wanted += [[index, tops[index]] for index in best[at : at + 4]]
         wanted += [[index + 1, index - 1] for index in best[at : at + 4]]
     excerpt = Excerpt(
         request=request,
@@ -55,13 +70,19 @@ def _passages(line: str) -> list[str]:
     # Scripts that take more bytes a character also take more tokens.
     width = _PASSAGE * (len(line) + 1) // (len(line.encode(errors="replace")) + 1)
     while len(line) - start > width:
-        end = start + width
-        for marks in _ENDS:
-            if (at := max([line.rfind(mark, start + width // 4, end) for mark in marks])) > 0:
-                end = at + 1 + (line[at + 1] == " ")
-                break
-        if (safe := cut_before(line, end)) <= start + 1:
-            safe = cut_after(line, end)
-        parts.append(line[start:safe].strip())
-        start = safe
+        end = _passage_end(line, start, width)
+        parts.append(line[start:end].strip())
+        start = end
     return [*parts, *filter(None, [line[start:].lstrip()])] if start else [line]
+
+
+def _passage_end(line: str, start: int, width: int) -> int:
+    low, end = start + width // 4, start + width
+    if (at := max([line.rfind(mark, low, end) for mark in _SENTENCE_ENDS])) > 0:
+        return at + 1
+    if (at := max([line.rfind(mark, low, end) for mark in _CLAUSE_ENDS])) > 0:
+        end = at + 1
+    elif (run := re.compile(_ASCII_RUN).match(line, low)) and run.end() > end:
+        return cut_after(line, run.end())  # a link or base64 is kept or cut as one
+    safe = cut_before(line, end)
+    return safe if safe > start + 1 else cut_after(line, end)

@@ -3,6 +3,9 @@
 import json
 import re
 
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+
+from langchain_ctxbudget import ContextBudget
 from langchain_ctxbudget.slim import slim
 
 MARK = 'recall_history("m7") has all'
@@ -16,6 +19,20 @@ def slimmed(text, limit, **settings):
     result = slim(text, limit, count, handle="m7", **settings)
     assert count(result) <= limit < count(text)
     return result
+
+
+def fitted(result, limit=600, *, asked="Have a look.", args=None):
+    """What the model reads of a tool's result."""
+    call = {"name": "fetch", "args": args or {}, "id": "call_1"}
+    messages = [
+        HumanMessage(asked),
+        AIMessage("", tool_calls=[call]),
+        ToolMessage(result, tool_call_id="call_1"),
+    ]
+    budget = ContextBudget(window=16_000, tool_limits={"fetch": limit})
+    shown = budget.fit(messages).messages[-1]
+    assert shown.content != result
+    return shown.text
 
 
 def orders(total):
