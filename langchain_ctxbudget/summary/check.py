@@ -11,9 +11,9 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from langchain_ctxbudget.digest import values_in
 from langchain_ctxbudget.summary.lines import DECISIONS, OPEN_ITEMS, Line, sentences
 from langchain_ctxbudget.summary.pages import Piece
+from langchain_ctxbudget.text.values import values_in
 from langchain_ctxbudget.words import HAN, terms
 
 _MAX_LINE = 400  # characters; more is a copy, not a summary
@@ -96,7 +96,9 @@ class Source:
         bare = re.sub(_FRAMING, " ", text)
         words = set(terms(bare))
         names = terms(" ".join(re.findall(_CAPITALISED, bare)))
-        if _share(words, self._terms) < _IN_SOURCE or not self._terms.issuperset(names):
+        # Figures are checked apart, and must not outvote an invented word.
+        wording = {word for word in words if not re.search(r"\d", word)} or words
+        if _share(wording, self._terms) < _IN_SOURCE or not self._terms.issuperset(names):
             return None
         values = [value.text for value in values_in(bare, self._patterns)]
         quantities = _quantities(text)

@@ -59,6 +59,7 @@ def test_a_true_line_is_kept(opening, line):
         pytest.param(ENGLISH, "The courier comes on Friday for four boxes.", id="number word"),
         pytest.param(ENGLISH, "Maria Smith approved the refund for the kettle.", id="name"),
         pytest.param(ENGLISH, "Order B-2002 is a blue lamp.", id="one word"),
+        pytest.param(ENGLISH, "Stolen order A-1001 cost $59.90.", id="one word among figures"),
         pytest.param(ENGLISH, "Ship the replacement.", id="lost not"),
         pytest.param(ENGLISH, "Maria Lopez never approved the refund.", id="added not"),
         pytest.param(ENGLISH, "The team agreed on a marketing plan.", id="invented event"),
