@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     )
     from langchain_ctxbudget.budget import ContextBudget, Fitted
     from langchain_ctxbudget.core.history import pin
-    from langchain_ctxbudget.digest import values_in
     from langchain_ctxbudget.errors import BudgetError
     from langchain_ctxbudget.lab import Replay, replay
     from langchain_ctxbudget.memory import Fact, Memory
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from langchain_ctxbudget.report import Report
     from langchain_ctxbudget.settings import Shares
     from langchain_ctxbudget.summary import Summarizer
+    from langchain_ctxbudget.text.values import values_in
 
 __all__ = [
     "BudgetError",
@@ -73,7 +73,7 @@ _MODULES = {
     "read_transcript": "archive.transcript",
     "recall_tool": "recall.tool",
     "replay": "lab",
-    "values_in": "digest",
+    "values_in": "text.values",
 }
 
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from langchain_ctxbudget.report import Report
     from langchain_ctxbudget.summary import Summarizer
 
+_EDITION = 2  # of the way that requests are written: a saved plan of another is made afresh
+
 Amount = int | float
 """A number of tokens as an `int`, or a fraction of the room as a `float` up to 1.0."""
 
@@ -41,6 +43,7 @@ class Shares:
     Attributes:
         tool_results: The results of one step, together. More than that is slimmed.
         digest: What stands in for folded steps. With 0, only a mark, pins and the request stay.
+            A fraction rises by up to three fifths where the user has said much.
         recalled: Passages brought back for a user message. 0 turns that off.
         summary: The summariser's text, where there is one. It adds to `digest`.
         memory: Long-term facts, where there is a memory.
@@ -48,7 +51,7 @@ class Shares:
     """
 
     tool_results: Amount = 0.25
-    digest: Amount = 0.55
+    digest: Amount = 0.53
     recalled: Amount = 0.5
     summary: Amount = 0.12
     memory: Amount = 0.1
@@ -173,9 +176,8 @@ class Settings:
         tiers = [tier is not None for tier in (self.embeddings, self.summarizer, self.memory)]
         folds = (self.trigger, self.low_water, self.shares, self.recent_turns, self.max_turns)
         patterns = [(p.pattern, p.flags) for p in self.compiled_patterns]
-        return xxh3_64_hexdigest(
-            ascii((folds, patterns, own, self.rows, self.hits, tiers)).encode()
-        )
+        shape = (_EDITION, folds, patterns, own, self.rows, self.hits, tiers)
+        return xxh3_64_hexdigest(ascii(shape).encode())
 
     def reserve_in(self, window: int) -> int:
         """The tokens kept free for the reply in a window of this size."""

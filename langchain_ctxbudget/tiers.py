@@ -23,7 +23,6 @@ from langchain_ctxbudget.summary.rolling import Rolling
 _DIGESTS: Cache[Digest] = Cache(16 * MEGABYTE)
 _PASSAGES: Cache[str] = Cache(8 * MEGABYTE)
 
-_CHARACTERS_A_TOKEN = 5  # so that a digest reads at least a whole window
 _CONTEXT_MESSAGES = 4  # what a new user message is taken to follow on from
 
 
@@ -31,21 +30,38 @@ def digest_for(call: Call, fold: Fold, limit: int, summary: str = "") -> Digest:
     """The digest of what `fold` takes, as a message of at most `limit` tokens."""
     history, meter = call.history, call.meter
     conversation = (history.mark(fold.at), history.past.name)
-    name = (meter, call.signature, call.limit, conversation, fold, limit, summary)
+    name = (
+        meter,
+        call.signature,
+        call.limit,
+        conversation,
+        fold,
+        limit,
+        summary,
+        call.settings.archive,
+    )
     if (known := _DIGESTS.get(name)) is not None:
         return known
+    archived, carried = history.past.count, history.past.excerpts()
+    if carried is None:
+        folded = history.recallable(fold.cut, everything=True)
+    else:
+        folded = [e for e in history.between(0, fold.cut) if e.number > archived or e.who == "user"]
     digest = build_digest(
-        history.between(0, fold.cut),
+        folded,
         limit=limit - size_of(digest_message("", history, fold), meter),
         count=meter.text,
         recent=history.between(fold.cut, fold.at),
-        whole=fold.whole,
+        whole=[history[number] for number in fold.whole],
         patterns=call.settings.compiled_patterns,
         summary=summary,
-        carried=history.past.notes(),
-        reach=_CHARACTERS_A_TOKEN * call.limit,
+        carried=carried or (),
+        # A fold that is short of room must not thin all later ones.
+        carry=Limits.of(call.settings, call.room()).dialogue_digest * call.settings.archive,
     )
-    return _DIGESTS.put(name, digest, 3 * len(digest.text) + 200 * len(digest.notes))
+    if history.trouble:
+        return digest
+    return _DIGESTS.put(name, digest, 3 * len(digest.text) + 2_000 * len(digest.excerpts))
 
 
 class Tiers:
@@ -82,6 +98,9 @@ class Tiers:
             summary = self._rolling.text(fold.cut, self._summary_limit(fold))
             self._keep_summary(self._rolling)
         digest = digest_for(self._call, fold, fold.digest, summary)
+        if digest.yielded:
+            handles = ", ".join(f"m{number}" for number in digest.yielded[-10:])
+            self.notes.append(f"The digest has no room for all the rules and plans in {handles}.")
         return Frozen(digest.text, digest.kept, digest.dropped)
 
     def _keep_summary(self, rolling: Rolling) -> bool:
@@ -101,7 +120,10 @@ class Tiers:
     def _shown(self, fold: Fold) -> str:
         """What recall need not repeat. It may ask of a passing fold, so no summary is made."""
         if self._rolling is None:
-            return self.digest(fold).text
+            is_frozen = self._may_reuse and self._call.last.plan.walk.fold == fold
+            return (
+                self._call.last.digest if is_frozen else digest_for(self._call, fold, fold.digest)
+            ).text
         return digest_for(self._call, fold, fold.digest - self._summary_limit(fold)).text
 
     def recall(self, step: Step, fold: Fold, limit: int) -> str:
@@ -129,6 +151,7 @@ class Tiers:
                 step.lead.text,
                 folded,
                 key=history.mark(fold.cut) + len(folded),
+                later=history.between(fold.cut, before),
                 recent="\n".join(entry.full_text for entry in recent),
                 shown=shown,
                 limit=limit,

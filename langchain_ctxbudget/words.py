@@ -24,6 +24,10 @@ _HAN_STOP = (
     "为什么|什么|怎么样|怎么|多少|请问|谢谢|可以|一下|[这那哪]个|[你您]好|[我你他她它]们?"
     "|[的了吗呢吧啊呀哦嗯哪是您]"
 )
+_JOINED = f"{HAN}\u0e00-\u0e7f\uac00-\ud7a3"  # Thai has no spaces, and Korean joins on particles
+_SHINGLE = re.compile(
+    rf"([^\W\d_{_JOINED}]{{2,5}}+|\d++)[^\W\d_{_JOINED}]*+|(?=([{_JOINED}]{{2}}))"
+)
 _MAX_STEMMED = 40  # anything longer is data, not a word
 _local = threading.local()  # a stemmer must not be shared between threads
 
@@ -50,6 +54,14 @@ def terms(text: str) -> list[str]:
         else:
             found.append(word)
     return found
+
+
+def shingles(text: str) -> frozenset[str]:
+    """What `text` has in common with others on its subject, in any language and at once.
+
+    These are the first letters of each word, or pairs of characters where words run together.
+    """
+    return frozenset(map("".join, _SHINGLE.findall(text.lower())))
 
 
 @cache

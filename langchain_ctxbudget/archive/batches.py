@@ -85,7 +85,7 @@ class Batches:
         if item is None:
             return None
         value = item.value
-        check_version(value)
+        check_version(value, VERSION)
         if batch := self._cached(key):
             return batch
         data = zlib.decompress(base64.b64decode(value["data"]))
@@ -96,10 +96,10 @@ class Batches:
         return _BATCHES.put((self._namespace, key), batch, 2 * len(data) + 1500 * len(messages))
 
 
-def check_version(stored: object) -> None:
+def check_version(stored: object, newest: int) -> None:
     version = stored.get("version") if isinstance(stored, dict) else None
-    if version != VERSION:
+    if version not in range(1, newest + 1):
         raise ValueError(
             f"This thread's archive has format {version!r}, and this version of "
-            f"langchain-ctxbudget reads format {VERSION}. Upgrade the package."
+            f"langchain-ctxbudget reads formats up to {newest}. Upgrade the package."
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, takewhile
@@ -13,8 +12,8 @@ from langgraph.config import get_config, get_store
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from langchain_ctxbudget.archive import ARCHIVE_KEY
-from langchain_ctxbudget.archive.batches import VERSION, Batches
-from langchain_ctxbudget.archive.pointer import Pointer, past_of, pointer_of
+from langchain_ctxbudget.archive.batches import Batches
+from langchain_ctxbudget.archive.pointer import VERSION, Pointer, pack, past_of, pointer_of
 from langchain_ctxbudget.core.call import Call
 from langchain_ctxbudget.core.sizes import size_or_sample
 from langchain_ctxbudget.core.state import State
@@ -60,6 +59,8 @@ class ThreadArchive:
             last -= 1
         if last <= self.past.count or self._is_nested or self._batches is None:
             return {}
+        if history.trouble and self.past.excerpts() is None:
+            return {}  # the excerpts would lack all that could not be read
         entries = history.between(self.past.count, last)
         staying = [entry.message.id for entry in history.between(last, last + _ANCHORS)]
         messages = list(takewhile(lambda message: message.id != staying[0], self._messages))
@@ -102,12 +103,12 @@ def _remains(call: Call, state: State, last: int) -> Mapping[str, Any]:
     totals = Counter(history.past.totals)
     for entry in history.between(history.past.count, last):
         totals[entry.who] += size_or_sample(entry, call.meter, state.room)
-    notes = digest_for(call, fold, fold.digest).notes
-    carried = [note for note in notes if note.number <= last and note.number not in fold.whole]
+    chosen = digest_for(call, fold, fold.digest).excerpts
+    excerpts = [excerpt for excerpt in chosen if excerpt["quotes"][0]["message"] <= last]
     return {
         "count": last,
         "mark": f"{history.mark(last):x}",
         "totals": dict(totals),
         "kept": [(entry.number, entry.who, entry.message) for entry in kept],
-        "notes": json.dumps(carried),
+        "excerpts": pack(excerpts),
     }

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import zlib
 from collections.abc import Sequence
-from typing import TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 from langchain_core.messages import BaseMessage
 
@@ -12,14 +14,16 @@ from langchain_ctxbudget.archive.batches import Batches, check_version
 from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.core.history import key_of
 from langchain_ctxbudget.core.past import NO_PAST, Past
-from langchain_ctxbudget.digest import Note
+
+VERSION = 2
+"""Format 1 differs only in having no `excerpts`. The next fold makes them from the archive."""
 
 RECENT_BYTES = 500_000
 """Unasked recall searches about this much of the archive. The recall tool searches it all."""
 
 
 class Pointer(TypedDict):
-    """`count`, `mark`, `totals`, `kept` and `notes` are those of `Past`."""
+    """`count`, `mark`, `totals`, `kept` and `excerpts` are those of `Past`."""
 
     version: int
     thread: str
@@ -30,15 +34,15 @@ class Pointer(TypedDict):
     mark: str
     totals: dict[str, int]
     kept: list[tuple[int, str, BaseMessage]]
-    notes: str
-    """As JSON, since only a fold reads them."""
+    excerpts: NotRequired[str]
+    """Packed, since every checkpoint holds them and only a fold reads them."""
 
 
 def pointer_of(saved: object, messages: Sequence[BaseMessage]) -> Pointer | None:
     """The saved pointer, if `messages` still carry on from it."""
     if not saved:
         return None
-    check_version(saved)
+    check_version(saved, VERSION)
     pointer = cast(Pointer, saved)
     anchors = set(pointer["anchors"])
     return pointer if any(message.id in anchors for message in messages) else None
@@ -67,7 +71,15 @@ def past_of(pointer: Pointer | None, batches: Batches | None = None) -> Past:
         mark=int(pointer["mark"], 16),
         totals=pointer["totals"],
         kept=[Entry(number, who, said, key_of(said)) for number, who, said in pointer["kept"]],
-        notes=lambda: [Note(*note) for note in json.loads(pointer["notes"])],
+        excerpts=lambda: _unpack(pointer["excerpts"]) if "excerpts" in pointer else None,
         name=pointer["head"],
         read=read,
     )
+
+
+def pack(excerpts: Sequence[dict[str, Any]]) -> str:
+    return base64.b64encode(zlib.compress(json.dumps(excerpts).encode())).decode()
+
+
+def _unpack(packed: str) -> list[dict[str, Any]]:
+    return list(json.loads(zlib.decompress(base64.b64decode(packed))))

@@ -9,8 +9,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from langchain_ctxbudget.core.call import Call
+from langchain_ctxbudget.core.entries import is_text
 from langchain_ctxbudget.core.fold import OPENER, Fold
-from langchain_ctxbudget.core.history import History, is_pinned, is_text, our_id
+from langchain_ctxbudget.core.history import History, is_pinned, our_id
 from langchain_ctxbudget.core.sizes import size_of
 from langchain_ctxbudget.core.state import State
 from langchain_ctxbudget.core.static import as_blocks

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall
@@ -37,24 +39,47 @@ class Entry(NamedTuple):
     @property
     def text(self) -> str:
         content = self.message.content
-        return content if isinstance(content, str) else str(self.message.text)
+        if isinstance(content, str):
+            return content
+        # Citations split a reply in mid-sentence. Other blocks are separate texts.
+        joint = "" if self.who == "assistant" else "\n"
+        runs = (run for is_words, run in groupby(content, is_text) if is_words)
+        return "\n".join(joint.join(map(_words, run)) for run in runs)
 
     @property
-    def attachments(self) -> list[str]:
-        """A note for each image, recording or file."""
+    def has_failed(self) -> bool:
+        return getattr(self.message, "status", None) == "error"
+
+    @property
+    def speaker(self) -> str:
+        """Its handle and author, such as `m12 user Ines` or `m13 tool read_file failed`."""
+        name = " ".join(re.findall(r"[\w.@-]++", (self.message.name or "")[:64]))
+        return " ".join(filter(None, [self.handle, self.who, name, "failed" * self.has_failed]))
+
+    @property
+    def media(self) -> list[str]:
+        """The kind of each image, recording or file."""
         blocks = [] if isinstance(self.message.content, str) else self.message.content
         kinds = [
             block["type"]
             for block in blocks
             if isinstance(block, dict) and block.get("type") in _MEDIA
         ]
-        return [f"[{kind.removesuffix('_url').removeprefix('input_')} attached]" for kind in kinds]
+        return [kind.removesuffix("_url").removeprefix("input_") for kind in kinds]
 
     @property
     def full_text(self) -> str:
         """The text, a note of each attachment, then each tool call with its arguments unescaped."""
-        more = [*self.attachments, *map(_written, self.calls)]
+        more = [*(f"[{kind} left out]" for kind in self.media), *map(_written, self.calls)]
         return "\n".join(filter(None, [self.text, *more])) if more else self.text
+
+
+def is_text(block: str | dict[str, Any]) -> bool:
+    return isinstance(block, str) or block.get("type") in ("text", "input_text", "output_text")
+
+
+def _words(block: str | dict[str, Any]) -> str:
+    return block if isinstance(block, str) else str(block.get("text") or "")
 
 
 def _written(call: ToolCall) -> str:

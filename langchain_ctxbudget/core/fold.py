@@ -21,6 +21,7 @@ FRAME = 60
 OPENER = "[The conversation starts here.]"
 OPENER_TOKENS = 20
 
+_LONGEST_SAID = 200  # tokens; the rest of a message is likely pasted
 _PINS_MAY_TAKE = 0.8  # unless there is only one; any more, and every call would fold
 _TURNS_MAY_TAKE = 0.33  # of the gap between the low-water mark and the trigger
 _DIGEST_KEEPS = 0.7  # of its share, when it gives way to whole turns
@@ -66,22 +67,24 @@ def fold_steps(view: View, steps: Sequence[Step], *, spare: int = 0, keep: int =
     sizes = [view.show(step).tokens for step in steps]
     ceiling = limits.trigger - spare
     _, least = _word_for_word(view, newest, newest.lead.number - 1, sizes[-1])
-    digest = limits.digest_beside(least)
+    said = _said(view, newest.last)
+    digest = limits.digest_beside(least, said)
 
     target = ceiling if keep else min(limits.low_water, ceiling)
     full = ceiling if keep else min(limits.after_fold, ceiling)
     kept = min(_fitting(sizes, target - digest), keep or len(steps))
     if not keep and (recent := steps_in_turns(steps, view.settings.recent_turns)) > kept:
         # Whole turns may pass the low-water mark, but not so far that the next fold comes soon.
+        keeps = 1 if digest > limits.digest_beside(least) else _DIGEST_KEEPS
         allowed = target + int((ceiling - target) * _TURNS_MAY_TAKE)
-        if sum(sizes[-recent:]) + least + (digest - least) * _DIGEST_KEEPS <= allowed:
+        if sum(sizes[-recent:]) + least + (digest - least) * keeps <= allowed:
             kept, full = recent, allowed
     kept = max(1, min(kept, len(steps) - 1))
 
     cut, tail = steps[-kept].lead.number - 1, sum(sizes[-kept:])
     whole, least = _word_for_word(view, newest, cut, tail)
     if tail + least <= limits.room:
-        digest = max(least, min(limits.digest_beside(least), full - tail)) if cut else least
+        digest = max(least, min(limits.digest_beside(least, said), full - tail)) if cut else least
         return Fold(cut, newest.last, digest, whole)
     return _squeezed(view, newest)
 
@@ -98,6 +101,17 @@ def steps_in_turns(steps: Sequence[Step], turns: int) -> int:
         if turns == 0 and step.lead.who == "user":
             return count
     return 0
+
+
+def _said(view: View, last: int) -> int:
+    """The tokens that the user has written up to `last`, as far as more makes a difference."""
+    history = view.history
+    said = history.past.totals.get("user", 0)
+    for entry in history.asked:
+        if entry.number > last or said > 2 * view.limits.dialogue_digest:
+            break
+        said += min(view.size(entry), _LONGEST_SAID) * (entry.number > history.past.count)
+    return said
 
 
 def _squeezed(view: View, step: Step) -> Fold:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 from langchain_core.messages import BaseMessage
 from xxhash import xxh3_64_intdigest
 
-from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.core.entries import Entry, is_text
 from langchain_ctxbudget.core.past import NO_PAST, Past
 
 PIN = "ctxbudget_pin"
@@ -89,6 +89,7 @@ class History:
     Attributes:
         system: The instructions, wherever they stood.
         entries: The other messages that were given.
+        asked: The user's messages.
         past: What is known of archived messages, which come before them.
         trouble: Why the archive could not be read when it was last asked for, if so.
     """
@@ -105,8 +106,8 @@ class History:
         self.past, self.trouble = past, ""
         self._pins: list[Entry] | None = None
         self._sums = list(accumulate(map(mul, keys, count(2 * first + 1, 2)), initial=past.mark))
-        self._asked = [entry for entry in past.kept if entry.who == "user"]
-        self._asked += compress(self.entries, map(eq, speakers, repeat("user")))
+        self.asked = [entry for entry in past.kept if entry.who == "user"]
+        self.asked += compress(self.entries, map(eq, speakers, repeat("user")))
 
     def __len__(self) -> int:
         return self.past.count + len(self.entries)
@@ -134,23 +135,19 @@ class History:
 
     def request_at(self, last: int) -> Entry | None:
         """The latest user message up to `last`."""
-        earlier = reversed(range(bisect_right(self._asked, last, key=itemgetter(0))))
-        return next((self._asked[i] for i in earlier if not is_blank(self._asked[i].message)), None)
+        earlier = reversed(range(bisect_right(self.asked, last, key=itemgetter(0))))
+        return next((self.asked[i] for i in earlier if not is_blank(self.asked[i].message)), None)
 
     @property
     def task(self) -> Entry | None:
         """The first user message."""
-        return self._asked[0] if self._asked else None
+        return self.asked[0] if self.asked else None
 
     @property
     def pins(self) -> list[Entry]:
         if self._pins is None:
             self._pins = list(filter(is_pinned, self.between(0)))
         return self._pins
-
-
-def is_text(block: str | dict[str, Any]) -> bool:
-    return isinstance(block, str) or block.get("type") in ("text", "input_text", "output_text")
 
 
 def is_blank(message: BaseMessage) -> bool:

@@ -62,11 +62,11 @@ class Lesson:
             return Lesson(limit=min(reported, first_reported))
 
         lesson = replace(self, stall=(first_counted, first_reported, calls + 1))
-        if exact and reported <= counted:
-            return replace(lesson, counted=0, reported=0)
         # The largest request says most about a full window, unless a smaller one proves it low.
         is_low = reported > 1.03 * max(counted, self.correct(counted))
         is_telling = counted >= 0.8 * self.counted or is_low
+        if exact and reported <= counted:
+            return replace(lesson, counted=0, reported=0) if is_telling else lesson
         if is_telling and not is_far_too_low:
             return replace(lesson, counted=counted, reported=reported)
         return lesson

@@ -22,7 +22,7 @@ class Past:
         mark: Their hash, as `History.mark` gave it.
         totals: Their tokens, by speaker.
         kept: Those that may be needed whole: the task, pins and the latest user message.
-        notes: Gives what a digest says of the others.
+        excerpts: Gives the best statements of the others, or `None` if they must be read again.
         name: Tells this archive from that of any other thread or moment.
         read: Fetches the messages: everything, or only the newest few batches. It also
             says what went wrong, if some could not be had.
@@ -32,7 +32,7 @@ class Past:
     mark: int = 0
     totals: Mapping[str, int] = field(default_factory=dict)
     kept: Sequence[Entry] = ()
-    notes: Callable[[], Sequence[Any]] = tuple
+    excerpts: Callable[[], Sequence[dict[str, Any]] | None] = tuple
     name: str = ""
     read: Callable[[bool], tuple[Sequence[Entry], str]] = _nothing
 

@@ -22,6 +22,7 @@ Recall = Callable[[Step, Fold, int], str]
 JOINT = 4
 """Tokens allowed for joining a passage to its message."""
 
+_THINNED = 0.8  # of the digest that a fold would give
 _WORTH_A_FOLD = 0.7  # fold early if less than this much of the passages would fit
 
 
@@ -136,7 +137,9 @@ def _with_passages(walk: Walk, step: Step, view: View, recall: Recall) -> Walk:
     """Recall passages for a user's step. Older ones give way before anything folds."""
     limits, number = view.limits, step.lead.number
     wants = step.lead is step.request and 0 < walk.fold.cut < number and limits.recalled
-    if wants and (text := recall(step, walk.fold, limits.recalled)):
+    if wants and not (text := recall(step, walk.fold, limits.recalled)):
+        walk = _with_full_digest(walk, step, view)
+    elif wants:
         tokens, free = view.meter.text(text) + JOINT, limits.trigger - walk.used
         if tokens > free:
             if tokens * _WORTH_A_FOLD > free and step.last != walk.fold.at:
@@ -155,3 +158,11 @@ def _with_passages(walk: Walk, step: Step, view: View, recall: Recall) -> Walk:
                 walk.recalled, walk.released = kept, step.last
             break
     return walk
+
+
+def _with_full_digest(walk: Walk, step: Step, view: View) -> Walk:
+    """Once the user has moved on, a digest that gave way to passages takes its room back."""
+    if not walk.recalled or walk.recalled[0][0] != walk.fold.at:
+        return walk
+    fold = fold_steps(view, view.steps(walk.fold.cut, step.last))
+    return Walk.after(fold, view) if walk.fold.digest < _THINNED * fold.digest else walk

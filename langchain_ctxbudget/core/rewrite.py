@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from langchain_core.messages import BaseMessage
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.entries import Entry, scalars
-from langchain_ctxbudget.core.history import History, is_text
+from langchain_ctxbudget.core.entries import Entry, is_text, scalars
+from langchain_ctxbudget.core.history import History
 from langchain_ctxbudget.core.steps import Step
 from langchain_ctxbudget.providers import Meter
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
@@ -36,7 +36,7 @@ class Rewriter:
         """Its head, its tail and its error lines."""
 
         def write(room: int) -> str:
-            return shorten(_text_of(entry), room, self._meter.text, handle=entry.handle)
+            return shorten(entry.text, room, self._meter.text, handle=entry.handle)
 
         return self._rewrite(entry, limit, write, "plain")
 
@@ -47,7 +47,7 @@ class Rewriter:
             return None
         name = (self._meter, result.key)
         if (found := _REWRITES.get(name)) is None:
-            text = densify(_text_of(result)) or ""
+            text = densify(result.text) or ""
             tokens = self._meter.message(_with_text(result.message, text, [])) if text else 0
             found = _REWRITES.put(name, (text, tokens), 2 * len(text))
         return Sized(_with_text(result.message, found[0], []), found[1]) if found[0] else None
@@ -62,12 +62,11 @@ class Rewriter:
             request = step.request.text if step.request else ""
             said = [_in_brief(call["args"]), *map(str, scalars(call["args"])), step.lead.text]
             focus = "\n".join([*said, request])
-            text = _text_of(result)
-            return slim(text, room, count, handle=handle, focus=focus, rows=rows, hits=hits)
+            return slim(result.text, room, count, handle=handle, focus=focus, rows=rows, hits=hits)
 
         def by_own_function(room: int) -> str:
             mark = f'\n[shortened; {RECALL_TOOL}("{handle}") has all]'
-            text = own(_text_of(result), max(room - count(mark), 1))
+            text = own(result.text, max(room - count(mark), 1))
             if not isinstance(text, str):
                 kind = type(text).__name__
                 raise TypeError(f"tool_limits[{call['name']!r}] must return a str, not {kind}")
@@ -112,14 +111,6 @@ class Rewriter:
                 room -= tokens - limit
             found = _REWRITES.put(name, (text, tokens), 2 * len(text))
         return Sized(_with_text(message, found[0], media), found[1])
-
-
-def _text_of(entry: Entry) -> str:
-    """Its text, each block on a line of its own."""
-    if isinstance(content := entry.message.content, str):
-        return content
-    blocks = filter(is_text, content)
-    return "\n".join(b if isinstance(b, str) else str(b.get("text") or "") for b in blocks)
 
 
 def _in_brief(arguments: Any) -> str:

@@ -5,23 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.text.cutting import cut_after, cut_before
 
 CHARS_PER_TOKEN = 5  # a generous first guess, which `largest_fit` corrects
 _LINE_CHARS = 300
 _MAX_PLACES = 200  # read for one needle in one message
 
 
-def speaker(entry: Entry) -> str:
-    """A message's handle and author, such as `m12 user` or `m13 tool read_file`."""
-    name = (entry.message.name or "").split()[:1] if entry.who == "tool" else []
-    return " ".join([entry.handle, entry.who, *name])[:80]
-
-
-def quote(entry: Entry, text: str) -> str:
-    """`text` under its speaker. No line of it starts at the margin, so none can forge a speaker."""
+def quote(entry: Entry, label: str, text: str) -> str:
+    """`text` under its label. No line of it starts at the margin, so none can forge a label."""
     if entry.who == "tool":
-        return "\n> ".join([f"{speaker(entry)}:", *text.splitlines()])
-    return "\n ".join(filter(None, f"{speaker(entry)}: {text}".splitlines()))
+        return "\n> ".join([f"{label}:", *text.splitlines()])
+    return "\n ".join(f"{label}: {text}".splitlines())
 
 
 def best_lines(text: str, needles: Mapping[str, float], most: int) -> list[tuple[int, str]]:
@@ -53,13 +48,14 @@ def _window(text: str, at: int) -> tuple[int, int]:
 def _cut(text: str, start: int, end: int) -> str:
     """A window with a margin on its line, so that a match at its edge keeps its value."""
     margin = _LINE_CHARS // 3
-    before = text[max(0, start - margin) : start].rpartition("\n")[2]
-    after = text[end : end + margin].partition("\n")[0]
-    return (
-        "…" * (len(before) == margin)
-        + (before + text[start:end] + after)
-        + "…" * (len(after) == margin)
+    low, high = max(0, start - margin), min(len(text), end + margin)
+    first, last = text.rfind("\n", low, start) + 1, text.find("\n", end, high)
+    starts, ends = bool(first or not low), last >= 0 or high == len(text)
+    first = first if starts else min(cut_after(text, low), cut_before(text, start))
+    last = (
+        (high if last < 0 else last) if ends else max(cut_before(text, high), cut_after(text, end))
     )
+    return "… " * (not starts) + text[first:last] + " …" * (not ends)
 
 
 def largest_fit(

@@ -14,9 +14,11 @@ from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.quoting import defuse
 from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, largest_fit, quote
 from langchain_ctxbudget.recall.intent import Intent, intent
+from langchain_ctxbudget.recall.labels import Labels
 from langchain_ctxbudget.recall.meaning import similarities
 from langchain_ctxbudget.recall.search import Corpus, Match, bm25, prefix
 from langchain_ctxbudget.recall.tool import searchable
+from langchain_ctxbudget.text.cutting import clip, head
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -48,6 +50,7 @@ def passages(
     folded: Sequence[Entry],
     *,
     key: int,
+    later: Sequence[Entry] = (),
     recent: str,
     shown: str,
     limit: int,
@@ -64,6 +67,7 @@ def passages(
         question: The new user message.
         folded: The messages that have left the request.
         key: Identifies `folded`: other messages must come with another key.
+        later: The messages after them, which may have replaced what they say.
         recent: The text of the last few messages that are still in the request.
         shown: The digest. What it holds word for word is not repeated.
         limit: The most tokens that the block may take.
@@ -75,8 +79,9 @@ def passages(
         return ""
     positions, corpus = _corpora.get(key) or _index(folded, key)
     matches = {term: corpus.match(term) for term in wanted.terms}
+    label = Labels([*folded, *later])
     if beyond := _beyond_horizon(question, folded, matches):
-        return _block(_quotes(*beyond, shown), int(limit * wanted.share), count)
+        return _block(_quotes(*beyond, shown, label), int(limit * wanted.share), count)
     if wanted.share < _SURE and not _names_something(wanted, matches, recent):
         return ""
     scores = bm25(matches.values())
@@ -90,10 +95,12 @@ def passages(
         return ""
     needles = {prefix(term): match.rarity for term, match in matches.items()}
     ranked = [folded[positions[i]] for i in _rank(scores, len(corpus))]
-    if next(_quotes(ranked, needles, shown), None) is None:
+    if next(_quotes(ranked, needles, shown, label), None) is None:
         return ""
     # The best match is repeated even if the digest has it: its neighbours make no sense alone.
-    quotes = chain(_quotes(ranked[:1], needles, ""), _quotes(ranked[1:], needles, shown))
+    quotes = chain(
+        _quotes(ranked[:1], needles, "", label), _quotes(ranked[1:], needles, shown, label)
+    )
     return _block(quotes, room, count)
 
 
@@ -158,20 +165,20 @@ def _rank(scores: dict[int, float], size: int) -> list[int]:
 
 
 def _quotes(
-    entries: Sequence[Entry], needles: dict[str, float], shown: str
+    entries: Sequence[Entry], needles: dict[str, float], shown: str, label: Labels
 ) -> Iterator[tuple[int, str]]:
     """Each entry's number and quotation: whole if it is short, else its relevant lines."""
     seen: set[str] = set()
     for entry in entries:
         text = searchable(entry)
         if len(text) > _WHOLE_CHARS:
-            lines = best_lines(text[:_ENTRY_HORIZON], needles, _LINES)
+            lines = best_lines(head(text, _ENTRY_HORIZON), needles, _LINES)
             if not lines and entry.who != "tool":  # it answers a match, or matches by meaning
-                lines = [(1, f"{text[:_OPENING_CHARS]}…")]
+                lines = [(1, clip(text, _OPENING_CHARS))]
             text = "\n".join(f"{n}: {line}" for n, line in lines if line not in shown)
         if (text := text.strip("\n")).strip() not in shown and text not in seen:
             seen.add(text)
-            yield entry.number, quote(entry, text)
+            yield entry.number, quote(entry, label(entry), text)
 
 
 def _block(quotes: Iterator[tuple[int, str]], limit: int, count: Callable[[str], int]) -> str:
@@ -187,7 +194,7 @@ def _block(quotes: Iterator[tuple[int, str]], limit: int, count: Callable[[str],
         for number, text in offered:
             if len(text) > room:
                 if not taken and room > _MIN_TOKENS:  # the start of the best beats a worse one
-                    taken.append((number, text[:room].rstrip("\n> ") + "…"))
+                    taken.append((number, head(text, room).rstrip("\n> ") + " …"))
                 break
             taken.append((number, text))
             room -= len(text)

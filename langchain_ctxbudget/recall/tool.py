@@ -12,14 +12,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.recall.excerpts import (
-    CHARS_PER_TOKEN,
-    best_lines,
-    largest_fit,
-    quote,
-    speaker,
-)
+from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, largest_fit, quote
+from langchain_ctxbudget.recall.labels import Labels
 from langchain_ctxbudget.recall.search import Corpus, best_terms, bm25, prefix
+from langchain_ctxbudget.text.cutting import cut_before
 from langchain_ctxbudget.words import terms
 
 if TYPE_CHECKING:
@@ -72,7 +68,8 @@ def _unescaped(text: str) -> str:
     """`json.dumps` writes Chinese as escapes by default, which no query would match."""
     if "\\u" not in text:
         return text
-    return re.sub(_ESCAPES, lambda escapes: json.loads(f'"{escapes[0]}"'), text)
+    plain = re.sub(_ESCAPES, lambda escapes: json.loads(f'"{escapes[0]}"'), text)
+    return plain.encode(errors="backslashreplace").decode()  # half an emoji stays an escape
 
 
 def answer(
@@ -120,14 +117,15 @@ def _open(handles: re.Match[str], entries: Sequence[Entry]) -> tuple[str, str, i
             f"There is no {handles[0]}. Handles run from {entries[0].handle} to "
             f"{entries[-1].handle}. You can also search by words."
         )
+    label = Labels(entries)
     if len(chosen) > 1:
-        text = "\n".join(quote(entry, entry.full_text) for entry in chosen)
+        text = "\n".join(quote(entry, label(entry), entry.full_text) for entry in chosen)
         return f"{chosen[0].handle}-{chosen[-1].handle}", text, 0
     text, line = chosen[0].full_text, max(int(handles[2] or 1), 1)
     lines = text.split("\n", line - 1)
     if len(lines) < line:
         raise _Unanswerable(f"{chosen[0].handle} ends at line {len(lines)}.")
-    return speaker(chosen[0]), text, len(text) - len(lines[-1])
+    return label(chosen[0]), text, len(text) - len(lines[-1])
 
 
 def _search(query: str, entries: Sequence[Entry]) -> tuple[str, str, int]:
@@ -144,9 +142,10 @@ def _search(query: str, entries: Sequence[Entry]) -> tuple[str, str, int]:
         raise _Unanswerable("No earlier message matches. Try other words, or open a handle.")
     needles = {prefix(term): match.rarity for term, match in matches.items()}
     needles[exact] = 1 + sum(needles.values())
+    label = Labels(entries)
     most = max(_LINES_LISTED, _MESSAGES_LISTED // len(hits))
     listed = [
-        quote(entries[i], "\n".join(f"{n}: {line}" for n, line in lines))
+        quote(entries[i], label(entries[i]), "\n".join(f"{n}: {line}" for n, line in lines))
         for i in hits[:_MESSAGES_LISTED]
         if (lines := best_lines(texts[i], needles, most))
     ]
@@ -159,7 +158,8 @@ def _page(title: str, text: str, start: int, limit: int, count: Callable[[str], 
         end = start + size
         if end >= len(text):
             return f"[{title}]\n{text[start:]}"
-        end = text.rfind("\n", end - size // 5, end) + 1 or end
+        safe = text.rfind("\n", end - size // 5, end) + 1 or cut_before(text, end)
+        end = safe if safe > start else end
         more = f"[{len(text) - end} more characters: same query, offset={end}]"
         return f"[{title}]\n{text[start:end]}\n{more}"
 

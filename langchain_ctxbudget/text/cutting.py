@@ -108,3 +108,11 @@ def _unit_around(text: str, at: int) -> tuple[int, int]:
 
 def _first_past(pattern: str, text: str, low: int, at: int, high: int) -> re.Match[str] | None:
     return next((m for m in _compiled(pattern).finditer(text, low, high) if m.end() > at), None)
+
+
+def ends(text: str, size: int) -> list[str]:
+    """`text`, or its start and its end in `size` characters, in whole lines where it has some."""
+    if len(text) <= size:
+        return [text]
+    start, end = head(text, size * 2 // 3), tail(text, size // 3)
+    return [start.rpartition("\n")[0] or start, end.partition("\n")[2] or end]

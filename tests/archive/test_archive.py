@@ -308,7 +308,9 @@ def test_an_archive_from_a_newer_version_is_refused(store):
     agent, _ = shop(InMemorySaver(), store)
     track_orders(agent, range(40))
     pointer = agent.get_state(thread()).values["context_archive"]
-    agent.update_state(thread(), {"context_archive": {**pointer, "version": 2}})
+    agent.update_state(
+        thread(), {"context_archive": {**pointer, "version": pointer["version"] + 1}}
+    )
     with pytest.raises(ValueError, match="Upgrade"):
         say(agent, "Hello")
 

@@ -37,7 +37,7 @@ def test_attachments_that_fit_are_sent_and_folded_ones_leave_a_note():
     first = HumanMessage([{"type": "text", "text": "My boarding pass."}, image])
     later = [m for n in range(60) for m in (AIMessage(prose(200, n)), HumanMessage("Go on."))]
     digest = exact_budget(9000).fit([first, *later]).messages[0]
-    assert "My boarding pass.\n[image attached]" in digest.content
+    assert "My boarding pass.\n[image left out]" in digest.content
 
 
 @pytest.mark.parametrize("between", ["", "x" * 4000], ids=["near", "past the horizon"])
@@ -90,9 +90,11 @@ def test_an_observer_that_raises_does_not_fail_the_turn(caplog):
     assert "on_fit raised" in caplog.text
 
 
-def test_a_summary_line_with_a_corrected_value_is_marked():
+def test_a_summary_line_with_a_corrected_value_yields_to_the_correction():
     said = ["The budget is 2,400 EUR.", "Actually, it should be 3,100 EUR.", "Thanks."]
     history = [m for text in said for m in (HumanMessage(text), AIMessage("Noted."))][:-1]
     writer = ScriptedModel(script=["Key facts:\n- The budget is 2,400 EUR."] * 3)
     digest = exact_budget(4000, max_turns=1, summarizer=writer).fit(history).messages[0].text
-    assert "- The budget is 2,400 EUR. (see the correction in m3)" in digest
+    excerpts, _, summary = digest.partition("# A model's summary (the excerpts prevail)")
+    assert "m3 user: Actually, it should be 3,100 EUR." in excerpts
+    assert "- The budget is 2,400 EUR." in summary

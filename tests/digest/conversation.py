@@ -1,14 +1,15 @@
-"""Small builders for the histories that digests are made from."""
+"""Small builders for conversations, and the digests that a budget makes of them."""
 
 import json
 import re
+from itertools import count as numbers
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from xxhash import xxh3_64_intdigest
 
-from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget import ContextBudget, Shares
 
-WHO = {"human": "user", "ai": "assistant", "tool": "tool"}
+DULL = "The guide goes on in general terms about good habits, and holds nothing of note here. "
+_IDS = numbers()
 
 
 def count(text):
@@ -16,20 +17,36 @@ def count(text):
     return len(re.findall(r" ?[A-Za-z]{1,7}|\d{1,3}|\s+|.", text))
 
 
-def entries(messages, start=1):
-    return [
-        Entry(number, WHO[message.type], message, xxh3_64_intdigest(ascii(message).encode()))
-        for number, message in enumerate(messages, start)
-    ]
+def fold(messages, limit=600, *, then=(), **settings):
+    """The fit in which all of `messages` are folded, into a digest of `limit` tokens."""
+    settings = {"counter": count, "shares": Shares(digest=limit, recalled=0), **settings}
+    budget = ContextBudget(window=10_000_000, max_turns=1, **settings)
+    fitted = budget.fit([*messages, HumanMessage("Go on."), *then])
+    assert fitted.report.folded == len(messages)
+    return fitted
 
 
-def step(tool, result, *, status="success", **args):
+def digest(messages, limit=600, **options):
+    """The digest of `messages`, which follow a greeting that is `m1`."""
+    return fold([HumanMessage("Hi."), *messages], limit, **options).messages[0].text
+
+
+def lines(text):
+    """A digest's lines after its introduction and the greeting."""
+    return text.split("\n")[3:-1]
+
+
+def step(tool, result, *, said="", status="success", **args):
     """A call and its result."""
-    text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
-    return [
-        AIMessage("", tool_calls=[{"name": tool, "args": args, "id": "call"}]),
-        ToolMessage(text, tool_call_id="call", status=status),
-    ]
+    text = json.dumps(result, ensure_ascii=False) if isinstance(result, dict | list) else result
+    call = {"name": tool, "args": args, "id": f"call{next(_IDS)}"}
+    answer = ToolMessage(text, tool_call_id=call["id"], name=tool, status=status)
+    return [AIMessage(said, tool_calls=[call]), answer]
+
+
+def talk(*turns):
+    """The assistant and the user in turn."""
+    return [(HumanMessage if n % 2 else AIMessage)(text) for n, text in enumerate(turns)]
 
 
 def small_talk(turns):

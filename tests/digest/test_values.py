@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from langchain_ctxbudget.digest import Value, values_in
+from langchain_ctxbudget import values_in
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,11 @@ from langchain_ctxbudget.digest import Value, values_in
         (r"report: C:\Users\a b\报告.docx is ready", r"C:\Users\a b\报告.docx", "report", "path"),
         ("文件在/srv/数据.csv里", "/srv/数据.csv", "文件在", "path"),
         ("refund: ¥1,299.50.", "¥1,299.50", "refund", "money"),
+        ("raised $2.5M in all", "$2.5M", "raised", "money"),
+        ("each costs $0.00045.", "$0.00045", "each costs", "money"),
+        ("销量达到1.5万件", "1.5万", "销量达到", "number"),
+        ("写入 docs/用户手册/install.md", "docs/用户手册/install.md", "写入", "path"),
+        ("写入 2024年预算_v2.xlsx", "2024年预算_v2.xlsx", "写入", "path"),
         ("Preis 1.299,50 € netto", "1.299,50 €", "Preis", "money"),
         ("价格是336元。", "336元", "价格", "money"),
         ("release v2.10.1, today", "v2.10.1", "release", "version"),
@@ -36,7 +41,7 @@ from langchain_ctxbudget.digest import Value, values_in
     ],
 )
 def test_a_value_survives_whole_with_its_label(text, value, label, kind):
-    assert Value(value, label, kind) in values_in(text)
+    assert (value, label, kind) in values_in(text)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +65,7 @@ def test_plain_prose_has_no_values():
 
 def test_your_own_pattern_wins():
     found = values_in("ticket: blue fox 12 is open", [re.compile(r"blue fox \d+")])
-    assert found == [Value("blue fox 12", "ticket", "custom")]
+    assert found == [("blue fox 12", "ticket", "custom")]
 
 
 @pytest.mark.parametrize(

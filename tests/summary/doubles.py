@@ -63,7 +63,9 @@ def budget_with(summarizer, **settings):
 
 def summary_in(messages):
     """The rows of the digest's summary."""
-    section = re.search(r"(?m)^# Summary.*\n((?: .*\n)+)", "\n".join(m.text for m in messages))
+    section = re.search(
+        r"(?m)^# A model.s summary.*\n((?: .*\n)+)", "\n".join(m.text for m in messages)
+    )
     return [row.strip() for row in section[1].splitlines()] if section else []
 
 

@@ -1,0 +1,204 @@
+"""How things stand: what later steps made outdated, and which statements belong together."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+
+from langchain_ctxbudget.digest.speech import FIGURES
+from langchain_ctxbudget.digest.statements import (
+    CALL,
+    PLAN,
+    REMOVED,
+    REPLY,
+    STANDING,
+    USER,
+    Reading,
+    Statement,
+    bare,
+)
+from langchain_ctxbudget.digest.touches import READ, WRITE, base_name, before_change, may_be_same
+from langchain_ctxbudget.text.sentences import size
+
+LAST_CHANGE = "last change"  # the last step that changed a file
+MADE_AGAIN = "made again"  # a call whose result a later one replaced
+
+_SHORT_ANSWER = 18  # bytes of a first clause that may mean nothing without its question
+_SHORT_MESSAGE = 36  # bytes of a whole message that means nothing without the one before
+_FIRST_CLAUSE = re.compile(r"(?:[^,.!，。！、 ]|(?<=[ -~\uac00-\ud7a3]) |[,.](?=\d))*+")
+_OPTIONS = 12  # sentences of the list that a question offers
+_RARE = 4  # of the user's sentences, that hold a term which names a subject
+_SAME_SUBJECT = 0.25  # of a rule's rare terms
+_JUST_AFTER = 2  # messages
+_NEXT_FIGURES = 12  # sentences that are compared, which keeps the time linear
+
+Holders = dict[str, list[Statement]]
+"""For each term, the user's sentences that hold it."""
+
+
+class Relations:
+    """What is known of statements from the steps around them.
+
+    Attributes:
+        outdated: Those that no longer hold: lines since removed, records since fetched again.
+        needs: For a statement, those of other messages that it must not be shown without.
+        traits: For a statement, or for a root and all under it, more for the scorer.
+        remarks: For a read of a file, the change that came after it.
+    """
+
+    def __init__(self, readings: Sequence[Reading]) -> None:
+        self.outdated: set[Statement] = set()
+        self.needs: dict[Statement, list[Statement]] = defaultdict(list)
+        self.traits: dict[Statement, tuple[str, ...]] = defaultdict(tuple)
+        self.remarks: dict[Statement, str] = {}
+        newest_first = [reading for reading in reversed(readings) if reading.tool]
+        self._follow_calls([reading for reading in newest_first if not reading.root.file])
+        self._follow_files(newest_first)
+        said = [s for r in readings if not r.tool for s in r.statements if s.kind == USER]
+        holders: Holders = defaultdict(list)
+        for statement in said:
+            for term in statement.terms:
+                holders[term].append(statement)
+        self._follow_rules(said, holders)
+        self._follow_figures(said, holders)
+        self._follow_talk(readings)
+
+    def _follow_calls(self, newest_first: list[Reading]) -> None:
+        """Of a plan, only the latest counts. A call that was made again goes with the later one."""
+        uses = Counter(reading.tool for reading in newest_first)
+        planned: set[str] = set()
+        calls: dict[int, Reading] = {}
+        records: dict[str, Reading] = {}
+        for reading in newest_first:
+            root, record = reading.root, reading.record
+            self.traits[root] = ("sole use",) * (uses[reading.tool] == 1)
+            if PLAN in root.traits and reading.tool in planned:
+                self.outdated.update(reading.statements)
+            if reading.is_whole_plan:
+                planned.add(reading.tool)
+            if reading.call and (later := calls.setdefault(reading.call, reading)) is not reading:
+                self.needs[root], self.traits[root] = [later.root], (MADE_AGAIN,)
+            later = records.setdefault(str(record.ids), reading) if record else reading
+            if (
+                record
+                and later is not reading
+                and later.record
+                and record.is_replaced_by(later.record)
+            ):
+                self.needs[root], self.traits[root] = [later.root], (MADE_AGAIN,)
+                self.outdated.update(
+                    set(reading.statements) - set(_with_parents([root, *root.needs]))
+                )
+
+    def _follow_files(self, newest_first: list[Reading]) -> None:
+        """A line is outdated once an edit has surely removed it, or written its file anew."""
+        last: dict[str, dict[str, Reading]] = defaultdict(dict)  # by name and then by path
+        removed: dict[str, set[str]] = defaultdict(set)
+        rewritten: set[str] = set()
+        for reading in newest_first:
+            if not (touch := reading.touch):
+                continue
+            root, path, namesakes = reading.root, touch.path, last[base_name(touch.path)]
+            later = namesakes.get(path) or next(
+                (r for p, r in namesakes.items() if may_be_same(p, path)), None
+            )
+            if later:
+                self.needs[root].append(later.root)
+                self.traits[root] += ("changed since",)
+                if touch.action == READ:
+                    is_sure = later.is_done and path in namesakes
+                    self.remarks[root] = before_change(later.root.number, is_sure=is_sure)
+                self.outdated.update(
+                    s
+                    for s in reading.statements[1:]
+                    if path in rewritten
+                    or (REMOVED not in s.traits and bare(s.text) in removed[path])
+                )
+            elif touch.action != READ:
+                self.traits[root] += (LAST_CHANGE,)
+            if touch.action != READ:
+                namesakes.setdefault(path, reading)
+            if reading.is_done:
+                removed[path] |= touch.removed_lines()
+                rewritten.update([path] * (touch.action == WRITE))
+
+    def _follow_rules(self, said: list[Statement], holders: Holders) -> None:
+        """A rule goes with the user's last words on its subject, which may have replaced it."""
+        for rule in (statement for statement in said if STANDING in statement.traits):
+            subject = [
+                holders[t] for t in rule.terms if len(holders[t]) <= _RARE and not t.isdigit()
+            ]
+            shared = Counter(s for some in subject for s in some if s.number > rule.number)
+            enough = _SAME_SUBJECT * len(subject)
+            later = [s for s, n in shared.items() if n >= enough or "correction" in s.traits]
+            self.needs[rule] += sorted(later, key=lambda s: (s.number, s.place))[-1:]
+
+    def _follow_figures(self, said: list[Statement], holders: Holders) -> None:
+        """A day or a figure goes with another that the user gives for the same thing just after.
+
+        A correction also needs what it corrects, which says what the figure is of.
+        """
+        figures = [statement for statement in said if not FIGURES.isdisjoint(statement.traits)]
+        for index, first in enumerate(figures):
+            kinds = FIGURES.intersection(first.traits)
+            for later in figures[index + 1 : index + _NEXT_FIGURES]:
+                if (
+                    0 < later.number - first.number <= _JUST_AFTER
+                    and not kinds.isdisjoint(later.traits)
+                    and any(len(holders[term]) <= _RARE for term in first.terms & later.terms)
+                ):
+                    self.needs[first].append(later)
+                    self.needs[later] += [first] * ("correction" in later.traits)
+
+    def _follow_talk(self, readings: Sequence[Reading]) -> None:
+        """A turn answers the other speaker's last one, if only calls came between."""
+        calls = {reading.root.number for reading in readings if reading.root.kind == CALL}
+        for before, after in pairwise(readings):
+            if before.root.kind == CALL and any(s.kind == REPLY for s in _spoken(after)):
+                self.traits[after.root] += ("after a call",)
+        turns = filter(None, (_spoken(r) for r in readings if r.root.kind != CALL))
+        for said, heard in pairwise(turns):
+            following = said[0].number + 1
+            is_reply = following in calls and heard[0].kind == REPLY
+            if (is_reply or heard[0].number == following) and said[0].kind != heard[0].kind:
+                self._tie(said, heard)
+
+    def _tie(self, said: list[Statement], heard: list[Statement]) -> None:
+        """A question goes with its answer, and a short answer with its question."""
+        answer = heard[0]
+        question = next((s for s in reversed(said[-_OPTIONS:]) if "question" in s.traits), None)
+        opening = _FIRST_CLAUSE.match(answer.text)
+        is_short = opening and size(opening[0]) <= _SHORT_ANSWER and "question" not in answer.traits
+        if question and is_short:
+            self.needs[answer] += _with_options(said, question)
+        if answer.kind == REPLY:
+            is_next = answer.number == said[0].number + 1
+            self.traits[answer] += ("confirms",) * (is_next and "question" not in said[-1].traits)
+            return
+        if question:
+            self.needs[question].append(answer)
+        if len(heard) == 1 and not answer.values and size(answer.text) <= _SHORT_MESSAGE:
+            self.needs[answer] += _with_options(said, question or said[-1])
+
+
+def _spoken(reading: Reading) -> list[Statement]:
+    return [statement for statement in reading.statements if statement.kind in (USER, REPLY)]
+
+
+def _with_options(said: list[Statement], question: Statement) -> list[Statement]:
+    """`question`, with the list that stands right after it or right before it."""
+    at = said.index(question)
+    for beside in (said[at + 1 :], said[:at][::-1]):
+        if items := list(takewhile(lambda statement: "item" in statement.traits, beside)):
+            tops = [s for s in items if not (s.parent and "item" in s.parent.traits)]
+            return [question, *tops[:_OPTIONS]]
+    return [question]
+
+
+def _with_parents(statements: Sequence[Statement]) -> list[Statement]:
+    found = list(statements)
+    for statement in found:
+        found += [statement.parent] if statement.parent else []
+    return found

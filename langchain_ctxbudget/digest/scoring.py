@@ -1,0 +1,235 @@
+"""What each statement and each exact value is worth, by log-linear models.
+
+`weights.csv` holds their weights, which `benchmarks/fit_weights.py` fits to the features here.
+"""
+
+from __future__ import annotations
+
+import csv
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
+from functools import cache, lru_cache
+from itertools import chain
+from operator import mul
+from pathlib import Path
+from typing import NamedTuple
+
+from langchain_ctxbudget.digest.relations import Relations
+from langchain_ctxbudget.digest.statements import (
+    ARGUMENT,
+    CALL,
+    CHANGE,
+    LINE,
+    NAME,
+    OUTPUT,
+    PROSE,
+    RECORD,
+    REMOVED,
+    REPLY,
+    SOURCE,
+    SPEECH,
+    THOUGHT,
+    USER,
+    Statement,
+)
+
+WEIGHTS_FILE = Path(__file__).with_name("weights.csv")
+
+MODELS = {
+    USER: "user",
+    REPLY: "reply",
+    **dict.fromkeys([THOUGHT, PROSE], "prose"),
+    **dict.fromkeys([CALL, RECORD], "step"),
+    **dict.fromkeys([ARGUMENT, OUTPUT, SOURCE, CHANGE], "code"),
+}
+"""The model for each kind of statement. The other kinds are worth only their values."""
+
+MEASURES = ("length", "echo", "recurs", "last word", "place", "among", "values")
+HOLDER_MEASURES = ("age", "crowd", "topic", "step topic", "company")
+
+# What a use of a value counts for beside an answered question, from replays of recorded agents.
+_USE_WORTH = {"id": 1.0, "name": 1.0, "line": 1.2}
+_OWN_ID = 5.0  # the worth of a match of the user's own patterns, which is above any other
+
+_COMMON = 0.25  # a term in more of the messages says nothing of what a statement is about
+# A sentence that is mostly a speaker's stock words is a formula, and loses worth by this power.
+# It is set rather than fitted, as the conversations that the weights come from have few.
+_STOCK, _FORMULA = 0.1, 2
+_LATEST = 6  # folded messages that still say what the topic is
+_FADING = 40  # messages after which a mention counts a quarter
+_FROM_TOOLS = frozenset({RECORD, PROSE, OUTPUT, SOURCE})
+_AGENTS_OR_USERS = frozenset({*SPEECH, CALL})
+
+
+class ValueFeatures(NamedTuple):
+    """What is known of an exact value.
+
+    Attributes:
+        mentions: By the kind of statement, how often and how lately it occurs.
+        holder: The `HOLDER_MEASURES` of the last statement that holds it.
+    """
+
+    value: str
+    kind: str
+    mentions: dict[str, float]
+    holder: tuple[float, ...]
+
+
+class Scorer:
+    """Scores the statements of one fold.
+
+    Args:
+        statements: All that were read, also of the messages that are still in the request.
+        newest: The last folded message.
+
+    Attributes:
+        rarity: The weight of each term. It is whole, so that a sum is the same in any order.
+    """
+
+    def __init__(self, statements: Sequence[Statement], relations: Relations, newest: int) -> None:
+        self._statements, self._relations, self._newest = statements, relations, newest
+        terms: dict[int, set[str]] = defaultdict(set)
+        self._said: dict[int, set[str]] = defaultdict(set)  # the rarer terms that no tool wrote
+        self._sizes: dict[int, float] = defaultdict(float)
+        for statement in statements:
+            self._sizes[statement.number] += statement.cost
+            if statement.terms:
+                terms[statement.number] |= statement.terms
+                if statement.kind in _AGENTS_OR_USERS:
+                    self._said[statement.number] |= statement.terms
+        rarities = [
+            int(100 * math.log((len(terms) + 2) / (n + 1))) + 1 for n in range(len(terms) + 1)
+        ]
+        holders = Counter(chain.from_iterable(terms.values()))
+        self.rarity = {term: rarities[count] for term, count in holders.items()}
+        most = max(_COMMON * len(terms), 3)
+        common = {term for term, count in holders.items() if count > most}
+        for said in self._said.values():
+            said -= common
+        speakers = Counter(chain.from_iterable(self._said.values()))
+        self._said_once, self._said_twice = set(speakers), {t for t, n in speakers.items() if n > 1}
+        self._last_said = {term: n for n in sorted(self._said) for term in self._said[n]}
+        self._topic = set[str]().union(*(t for n, t in self._said.items() if n > newest - _LATEST))
+        self._stock_terms = {kind: _stock_terms(statements, kind) for kind in (USER, REPLY)}
+        self._around: dict[int, tuple[set[str], set[str]]] = {}
+
+    def worth(self, statement: Statement) -> float:
+        """How many of a successor's questions it is expected to answer."""
+        if statement.kind not in MODELS:
+            return 0.0
+        aging = weights()[MODELS[statement.kind]]["age"] * self.age(statement)
+        return math.exp(self.odds(statement) + aging)
+
+    def odds(self, statement: Statement) -> float:
+        """The logarithm of its worth, but for its age."""
+        if statement.odds is not None or statement.kind not in MODELS:
+            return statement.odds or 0.0
+        fixed, slopes = _model(MODELS[statement.kind], self.traits(statement), MEASURES)
+        odds = fixed + sum(map(mul, slopes, self.measures(statement)))
+        if stock := self._stock_terms.get(statement.kind):
+            fresh = 1 - len(statement.terms & stock) / (len(statement.terms) or 1)
+            odds += _FORMULA * math.log(min(2 * fresh + 0.05, 1))
+        return odds
+
+    def traits(self, statement: Statement) -> tuple[str, ...]:
+        """Its features that are either there or not."""
+        more = self._relations.traits.get
+        return (statement.kind, *statement.traits, *more(statement.root, ()), *more(statement, ()))
+
+    def measures(self, statement: Statement) -> tuple[float, ...]:
+        """In the order of `MEASURES`. Three are the share of its terms that stand elsewhere too."""
+        terms, total = statement.terms, len(statement.terms) or 1
+        elsewhere = self._said_twice if statement.kind in _AGENTS_OR_USERS else self._said_once
+        beside, closing = self._around.get(statement.number) or self._look_around(statement.number)
+        return (
+            math.log(statement.cost),
+            len(terms & beside) / total,
+            len(terms & elsewhere) / total,
+            len(terms & closing) / total,
+            math.log1p(statement.place),
+            math.log(self._sizes[statement.number]),
+            math.log1p(len(statement.values)),
+        )
+
+    def value_worths(self, known: Set[str]) -> dict[str, float]:
+        """For each value, its chance of use before the next fold, times what a use is worth."""
+        worths, tables = {}, weights()
+        for value, kind, mentions, holder in self.value_features(known):
+            odds, slopes = _model(model := value_model(kind), (kind,), HOLDER_MEASURES)
+            odds += sum(map(mul, slopes, holder))
+            for role, strength in mentions.items():
+                odds += tables[model].get(role, 0) * math.log1p(strength)
+            worths[value] = (
+                _OWN_ID if kind == "custom" else math.exp(min(odds, 0)) * _USE_WORTH[model]
+            )
+        return worths
+
+    def value_features(self, known: Set[str]) -> Iterator[ValueFeatures]:
+        """Those of each value that is not `known`."""
+        holders = [s for s in self._statements if s.values and s.kind != NAME]
+        used = {v for s in holders if s.kind not in _FROM_TOOLS for v in s.values}
+        crowds, on_topic = Counter(s.parent for s in holders), cache(self._on_topic)
+        found: dict[str, ValueFeatures] = {}
+        for s in reversed(holders):
+            role = "in removed" if REMOVED in s.traits else f"in {s.kind}"
+            strength, holder = 4 / (1 + max(self._newest - s.number, 0) / _FADING) ** 2, None
+            for value, kind in s.values.items():
+                if features := found.get(value):
+                    features.mentions[role] = features.mentions.get(role, 0) + strength
+                    if features.kind == "part" != kind:
+                        found[value] = features._replace(kind=kind)
+                elif value not in known:
+                    holder = holder or (
+                        self.age(s),
+                        math.log(crowds[s.parent]),
+                        self._on_topic(s),
+                        on_topic(s.root),
+                        len(used.intersection(s.values)) / len(s.values),
+                    )
+                    found[value] = ValueFeatures(value, kind, {role: strength}, holder)
+        return iter(found.values())
+
+    def _on_topic(self, statement: Statement) -> float:
+        """The share of its terms that the latest turns use."""
+        return len(statement.terms & self._topic) / (len(statement.terms) or 1)
+
+    def _look_around(self, number: int) -> tuple[set[str], set[str]]:
+        """The terms said right before or after a message, and those that it is the last to say."""
+        said = self._said
+        beside = said.get(number - 1, set()) | said.get(number + 1, set())
+        closing = {term for term in said.get(number, ()) if self._last_said[term] == number}
+        self._around[number] = beside, closing & self._said_twice
+        return self._around[number]
+
+    def age(self, statement: Statement) -> float:
+        return math.log1p(max(self._newest - statement.number, 0) / 10)
+
+
+def _stock_terms(statements: Sequence[Statement], kind: str) -> set[str]:
+    """The terms that a speaker uses all the time, with all bare numbers."""
+    said = [statement.terms for statement in statements if statement.kind == kind]
+    uses, most = Counter(chain.from_iterable(said)), max(_STOCK * len(said), 6)
+    return {term for term, count in uses.items() if count > most or term.isdigit()}
+
+
+def value_model(kind: str) -> str:
+    """The model for a kind of value: a line of code, a name in code, or an id, date or amount."""
+    return "line" if kind == LINE else "name" if kind in ("code", "path", "part", "error") else "id"
+
+
+@lru_cache(maxsize=4096)
+def _model(
+    name: str, traits: tuple[str, ...], measures: tuple[str, ...]
+) -> tuple[float, list[float]]:
+    """The sum of the weights of `traits`, and the weight of each of `measures`."""
+    own = weights()[name]
+    fixed = sum(own.get(trait, 0) for trait in ("bias", *dict.fromkeys(traits)))
+    return fixed, [own.get(measure, 0) for measure in measures]
+
+
+@cache
+def weights() -> dict[str, dict[str, float]]:
+    """By model and feature. The file has a row for each feature and a column for each model."""
+    (_, *models), *rows = csv.reader(WEIGHTS_FILE.read_text().splitlines(), skipinitialspace=True)
+    return {m: {row[0]: float(row[n]) for row in rows if row[n]} for n, m in enumerate(models, 1)}

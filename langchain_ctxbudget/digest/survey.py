@@ -1,0 +1,61 @@
+"""All that a fold knows before it chooses: the statements, how they stand, and their scorer."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.digest.reading import read_history
+from langchain_ctxbudget.digest.relations import Relations
+from langchain_ctxbudget.digest.scoring import Scorer
+from langchain_ctxbudget.digest.statements import CALL, Reading, Statement
+from langchain_ctxbudget.text.values import Patterns
+
+_NEVER_SLIMMED = 4000  # characters of a result that is rarely cut
+
+
+class Survey:
+    """Reads the messages of one fold. The arguments are those of `build_digest`.
+
+    Attributes:
+        readings: Of the folded messages, in order.
+        candidates: Their statements that still hold, and that the request does not hold whole.
+        shown: The statements that the request holds anyway.
+    """
+
+    def __init__(
+        self,
+        folded: Sequence[Entry],
+        recent: Sequence[Entry],
+        limit: int,
+        whole: Collection[int] = (),
+        patterns: Patterns = (),
+        carried: Sequence[Reading] = (),
+    ) -> None:
+        fresh, live = (read_history(entries, limit, patterns) for entries in (folded, recent))
+        present = {reading.root.number for reading in fresh}
+        self.readings = [
+            reading for reading in carried if reading.root.number not in present
+        ] + fresh
+        self.readings.sort(key=lambda reading: reading.root.number)
+        self.relations = Relations(self.readings + live)
+        old, new = ([s for r in part for s in r.statements] for part in (self.readings, live))
+        newest = recent[0].number - 1 if recent else max((s.number for s in old), default=0)
+        self.scorer = Scorer(old + new, self.relations, newest)
+
+        def is_whole(statement: Statement) -> bool:
+            """A call's own line is still needed beside its result or its message."""
+            return statement.number in whole and statement.kind != CALL
+
+        # A long result may be slimmed, so what it says cannot be counted on.
+        long = {
+            e.number for e in recent if e.who == "tool" and len(e.text) > max(_NEVER_SLIMMED, limit)
+        }
+        self.shown = [*filter(is_whole, old), *(s for s in new if s.number not in long)]
+        gone = {*self.relations.outdated, *filter(is_whole, old)}
+        self.candidates = []
+        for statement in old:
+            if statement in gone or statement.parent in gone:
+                gone.add(statement)
+            else:
+                self.candidates.append(statement)

@@ -1,0 +1,97 @@
+"""Labels a recalled message, so that what failed or was replaced is not taken for current."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from langchain_core.messages import ToolCall
+
+from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.digest.outcomes import DONE, FAILED, outcome_of
+from langchain_ctxbudget.digest.records import record_of
+from langchain_ctxbudget.digest.statements import Record
+from langchain_ctxbudget.digest.tools import files_named
+from langchain_ctxbudget.digest.touches import READ, base_name, before_change, may_be_same
+
+
+class _Answered(NamedTuple):
+    lead: Entry
+    call: ToolCall
+    result: Entry
+
+
+class Labels:
+    """Labels messages by what came after them in `entries`, the conversation so far.
+
+    Each of its indexes takes one pass, and is made only when a label needs it.
+    """
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+
+    def __call__(self, entry: Entry) -> str:
+        """Such as `m13 tool read_file, before the change in m20`."""
+        calls = self._by_message.get(entry.number, ()) if entry.who == "tool" or entry.calls else ()
+        remarks = (self._remark(answered, entry) for answered in calls)
+        return ", ".join([entry.speaker, *list(dict.fromkeys(filter(None, remarks)))[:3]])
+
+    def _remark(self, answered: _Answered, entry: Entry) -> str:
+        _, call, result = answered
+        if entry is not result and result.has_failed:
+            return f"failed in {result.handle}"
+        for touch in files_named(call):
+            for path, (later, is_done) in self._changes.get(base_name(touch.path), {}).items():
+                if later.result.number > result.number and may_be_same(path, touch.path):
+                    return before_change(later.lead.number, is_sure=is_done and path == touch.path)
+        if entry is not result:
+            return ""
+        again = self._latest_calls[f"{call['name']}{call['args']}"]
+        if call["args"] and again.text != result.text:
+            return f"before the same call gave another result in {again.handle}"
+        if record := record_of(outcome_of(result).data, call):
+            anew, again = self._latest_records[str(record.ids)]
+            if again.text != result.text and record.is_replaced_by(anew):
+                return f"before the same record came back changed in {again.handle}"
+        return ""
+
+    @cached_property
+    def _answered(self) -> list[_Answered]:
+        found, lead = [], None
+        for entry in self._entries:
+            if entry.who != "tool":
+                lead, calls = entry, {call["id"]: call for call in entry.calls}
+            elif lead and (call := calls.get(getattr(entry.message, "tool_call_id", ""))):
+                found.append(_Answered(lead, call, entry))
+        return found
+
+    @cached_property
+    def _by_message(self) -> dict[int, list[_Answered]]:
+        found = defaultdict(list)
+        for answered in self._answered:
+            found[answered.lead.number].append(answered)
+            found[answered.result.number].append(answered)
+        return found
+
+    @cached_property
+    def _changes(self) -> dict[str, dict[str, tuple[_Answered, bool]]]:
+        """By name and then by path: each file's last change, and whether it surely went through."""
+        found: dict[str, dict[str, tuple[_Answered, bool]]] = defaultdict(dict)
+        for answered in self._answered:
+            for touch in files_named(answered.call):
+                if touch.action != READ:
+                    verdict = outcome_of(answered.result, answered.call).verdict(touch)
+                    if verdict != FAILED:
+                        found[base_name(touch.path)][touch.path] = answered, verdict == DONE
+        return found
+
+    @cached_property
+    def _latest_calls(self) -> dict[str, Entry]:
+        return {f"{call['name']}{call['args']}": result for _, call, result in self._answered}
+
+    @cached_property
+    def _latest_records(self) -> dict[str, tuple[Record, Entry]]:
+        records = ((record_of(outcome_of(a.result).data, a.call), a.result) for a in self._answered)
+        return {str(record.ids): (record, result) for record, result in records if record}
