@@ -1,5 +1,6 @@
 """The benchmarks run, and yield their rows. Timings are never checked."""
 
+import csv
 import json
 import math
 import os
@@ -103,3 +104,14 @@ def test_compare_names_a_file_that_it_cannot_read(run, tmp_path):
     error = run("compare.py", tmp_path / "broken.json", "--window", 2500, status=2)
     assert "broken.json" in error
     assert "Traceback" not in error
+
+
+def test_the_weights_are_fitted_to_cases_and_to_replays(run, transcript, tmp_path):
+    named = tmp_path / "named.jsonl"
+    named.write_text(json.dumps({"id": "one", "messages": json.loads(transcript.read_text())}))
+    printed = run("fit_weights.py", f"{named}:1000", "--out", tmp_path / "weights.csv")
+    with (tmp_path / "weights.csv").open() as file:
+        weights = {row["feature"]: row for row in csv.DictReader(file)}
+    assert "reply" in printed
+    assert float(weights["number"]["reply"]) > 0 > float(weights["question"]["reply"])
+    assert weights["bias"]["line"], "a model with no data keeps its weights"

@@ -1,0 +1,214 @@
+"""Fit the weights by which a digest chooses its statements.
+
+    python benchmarks/fit_weights.py coding.jsonl.gz:8000 support.jsonl.gz:2000 --cases more.jsonl
+
+A transcript file is JSON Lines, perhaps gzipped, with an `id` and `messages` on each line.
+
+Statements are scored by how many of a successor's questions they answer. The questions come from
+cases: those in benchmarks/data (see its README), and any given with --cases. A case counts if its
+transcript is in one of the files. Values are scored by whether the recorded agent went on to use
+them, in each file that is given with a window after a colon.
+
+Both are Poisson regressions. A model that gets no data keeps its weights.
+"""
+
+import argparse
+import csv
+import gzip
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from comparison.needs import needs_by_reply, visible
+from langchain_core.messages import BaseMessage, convert_to_messages
+
+from langchain_ctxbudget.core.history import History
+from langchain_ctxbudget.digest import scoring
+from langchain_ctxbudget.digest.statements import estimate
+from langchain_ctxbudget.digest.survey import Survey
+
+DATA = Path(__file__).parent / "data"
+RIDGE = 4.0
+LEAST_WEIGHT = 0.1  # a smaller one is left out
+OLDEST_AGE = -0.1  # a statement must lose worth with age, or a long thread keeps only its start
+GIVEN_CASES = 2.5  # what a case from --cases counts for, as it is the kind that is measured
+UNUSED_SAMPLED = 5  # one in so many of the values that were not used is a row
+PAUSES = 12  # in one transcript, at most
+
+
+class Row(NamedTuple):
+    """One statement or value, and how much of what mattered it held."""
+
+    features: dict[str, float]
+    target: float
+    weight: float
+
+
+def read(path: Path) -> list[dict]:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def survey_at(messages: list[BaseMessage], window: int) -> Survey:
+    """What a typical fold at the end of `messages` has to choose from."""
+    entries = History(messages).entries
+    cut, tail = len(entries) - 1, 0.0
+    while cut and (entries[cut].who == "tool" or tail < 0.1 * window):
+        tail += estimate(entries[cut].full_text)
+        cut -= 1
+    long_task = [1] * (len(entries[0].text) > 1500)
+    return Survey(entries[:cut], entries[cut:], window // 3, whole=long_task)
+
+
+def plain(text: str) -> str:
+    """Spacing, emphasis and quotation marks do not count."""
+    return " ".join(text.replace("\\n", " ").translate(dict.fromkeys(b"\\\"'`*", " ")).split())
+
+
+def statement_rows(case: dict, messages: list[BaseMessage], weight: float) -> Iterator[Row]:
+    survey = survey_at(messages[: case.get("cut")], case["window"])
+    statements = [s for s in survey.candidates if s.kind in scoring.MODELS]
+    texts, shown = (
+        [plain(s.text) for s in statements],
+        plain(" ".join(s.text for s in survey.shown)),
+    )
+    targets = [0.0] * len(statements)
+    for question in case["questions"]:
+        sets = [[plain(quoted(q, messages)) for q in quotes] for quotes in question["evidence"]]
+        if any(all(quote in shown for quote in quotes) for quotes in sets):
+            continue
+        for quotes in sets:
+            for quote in quotes:
+                found = holders(quote, texts)
+                for index in found:  # what is said in many places needs none of them much
+                    targets[index] += 1 / (len(quotes) * len(sets) ** 0.5 * len(found) ** 0.75)
+    scorer = survey.scorer
+    for statement, target in zip(statements, targets, strict=True):
+        features = dict.fromkeys(["bias", *scorer.traits(statement)], 1.0)
+        features |= zip(scoring.MEASURES, scorer.measures(statement), strict=True)
+        features["age"] = scorer.age(statement)
+        own = {f"{scoring.MODELS[statement.kind]}:{name}": x for name, x in features.items()}
+        # Cases differ in their number of questions, which says nothing of a statement.
+        yield Row(own | {"bias": 1, f"case {id(case)}": 3}, min(target, 1.2), weight)
+
+
+def quoted(quote: str | list[int], messages: list[BaseMessage]) -> str:
+    """A quotation is its text, or a message's index with a start and an end in its text."""
+    return quote if isinstance(quote, str) else visible([messages[quote[0]]])[quote[1] : quote[2]]
+
+
+def holders(quote: str, texts: list[str]) -> list[int]:
+    """The texts that hold `quote`, or else those that hold a good part of it."""
+    start, end = quote[: len(quote) * 2 // 3], quote[len(quote) // 3 :]
+    return (
+        [n for n, text in enumerate(texts) if quote in text]
+        or [n for n, text in enumerate(texts) if len(text) > 8 and text in quote]
+        or [n for n, text in enumerate(texts) if len(quote) > 12 and (start in text or end in text)]
+    )
+
+
+def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, Row]]:
+    """The values at each pause, by their models, with their use in the next half window."""
+    needs = needs_by_reply(messages, "".join(m.text for m in messages if m.type == "system"))
+    ends = np.cumsum([0] + [min(estimate(visible([m])), window / 3) for m in messages])
+    pauses, due = [], window
+    for index in needs:
+        if ends[index] > due:
+            pauses.append(index)
+            due = ends[index] + window / 2
+    for pause in pauses[:: math.ceil(len(pauses) / PAUSES) or 1]:
+        ahead = [needs[n] for n in needs if 0 <= ends[n] - ends[pause] < window / 2]
+        used = {value for need in ahead for values in need.values() for value in values}
+        survey = survey_at(messages[:pause], window)
+        known = {value for statement in survey.shown for value in statement.values}
+        for n, (value, kind, mentions, holder) in enumerate(survey.scorer.value_features(known)):
+            if value in used or n % UNUSED_SAMPLED == 0:
+                features = {"bias": 1, kind: 1} | {r: math.log1p(x) for r, x in mentions.items()}
+                features |= zip(scoring.HOLDER_MEASURES, holder, strict=True)
+                weight = 1 if value in used else UNUSED_SAMPLED
+                yield scoring.value_model(kind), Row(features, value in used, weight)
+
+
+def poisson(rows: list[Row]) -> dict[str, float]:
+    """The weights, by Newton's method with a ridge penalty."""
+    names = sorted({name for row in rows for name in row.features})
+    columns = {name: column for column, name in enumerate(names)}
+    x = np.zeros((len(rows), len(names)))
+    for index, row in enumerate(rows):
+        x[index, [columns[name] for name in row.features]] = list(row.features.values())
+    y, weight = np.array([row[1:] for row in rows], float).T
+    fitted, prior, ridge = np.zeros(len(names)), np.zeros(len(names)), np.full(len(names), RIDGE)
+    fitted[columns["bias"]], ridge[columns["bias"]] = math.log(np.average(y, weights=weight)), 0
+    is_age = np.array([name.endswith(":age") for name in names])
+    for iteration in range(30):
+        expected = np.exp(np.minimum(x @ fitted, 2))
+        slope = x.T @ (weight * (y - expected)) - ridge * (fitted - prior)
+        step = np.linalg.solve((x.T * (weight * expected)) @ x + np.diag(ridge), slope)
+        fitted += step / max(1, abs(step).max())
+        held = is_age & (fitted > OLDEST_AGE) & (iteration >= 20)  # once it has settled
+        prior[held], ridge[held] = OLDEST_AGE, 1e7
+    return dict(zip(names, fitted.tolist(), strict=True))
+
+
+def fit(files: list[str], case_files: list[Path]) -> dict[str, dict[str, float]]:
+    """The weights of each model that the data bears on."""
+    transcripts: dict[str, list[BaseMessage]] = {}
+    values: dict[str, list[Row]] = defaultdict(list)
+    for file in [str(DATA / "chats.jsonl"), *files]:
+        path, _, window = (
+            file.rpartition(":") if file.rpartition(":")[2].isdigit() else (file, "", "")
+        )
+        for record in read(Path(path)):
+            transcripts[record["id"]] = messages = convert_to_messages(record["messages"])
+            for model, row in value_rows(messages, int(window)) if window else ():
+                values[model].append(row)
+    cases = [(case, 1.0) for case in read(DATA / "cases.jsonl")]
+    cases += [(case, GIVEN_CASES) for path in case_files for case in read(path)]
+    joint = poisson(
+        [
+            row
+            for case, weight in cases
+            if case["transcript"] in transcripts
+            for row in statement_rows(case, transcripts[case["transcript"]], weight)
+        ]
+    )
+    models = {m: poisson(rows) for m, rows in values.items() if any(row.target for row in rows)}
+    for name, weight in joint.items():
+        model, is_own, feature = name.partition(":")
+        if is_own:
+            models.setdefault(model, {})[feature] = weight + joint["bias"] * (feature == "bias")
+    return models
+
+
+def write(models: dict[str, dict[str, float]], path: Path) -> None:
+    """A table with a column for each model, and a row for each feature that has a weight."""
+    cells = {
+        model: {f: f"{w:.2f}" for f, w in own.items() if abs(w) >= LEAST_WEIGHT or f == "age"}
+        for model, own in models.items()
+    }
+    with path.open("w", newline="") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["feature", *cells])
+        for feature in sorted({feature for own in cells.values() for feature in own}):
+            table.writerow([feature, *(own.get(feature, "") for own in cells.values())])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("transcripts", nargs="*", metavar="FILE[:WINDOW]")
+    parser.add_argument("--cases", type=Path, action="append", default=[], metavar="FILE")
+    parser.add_argument("--out", type=Path, default=scoring.WEIGHTS_FILE, help="default: in place")
+    options = parser.parse_args()
+    models = fit(options.transcripts, options.cases)
+    write(scoring.weights() | models, options.out)
+    print(f"Fitted {', '.join(sorted(models))}; wrote {options.out}")
+
+
+if __name__ == "__main__":
+    main()
