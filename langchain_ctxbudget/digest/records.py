@@ -117,7 +117,7 @@ def _add_object(
             field = quotes.add(RECORD, f"{cell(key)}={text}", "; ", *traits, under=parent)
             if _OUTCOME_KEY.fullmatch(key):
                 outcomes.append(field)
-            elif not is_named and (is_id or _NAME_KEY.search(key) or (depth and not naming)):
+            elif _NAME_KEY.search(key) or (not is_named and (is_id or (depth and not naming))):
                 naming.append(field)
     for key, value in large.items():
         start = len(quotes.statements)

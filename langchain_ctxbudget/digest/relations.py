@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
+from langchain_ctxbudget.digest.options import MOST_LINES, choice, with_options
 from langchain_ctxbudget.digest.speech import FIGURES
 from langchain_ctxbudget.digest.statements import (
     CALL,
@@ -23,12 +24,13 @@ from langchain_ctxbudget.digest.touches import READ, WRITE, base_name, before_ch
 from langchain_ctxbudget.text.sentences import size
 
 LAST_CHANGE = "last change"  # the last step that changed a file
+PASSED_OVER = "passed over"  # an option, where the user took another
 MADE_AGAIN = "made again"  # a call whose result a later one replaced
 
 _SHORT_ANSWER = 18  # bytes of a first clause that may mean nothing without its question
 _SHORT_MESSAGE = 36  # bytes of a whole message that means nothing without the one before
 _FIRST_CLAUSE = re.compile(r"(?:[^,.!，。！、 ]|(?<=[ -~\uac00-\ud7a3]) |[,.](?=\d))*+")
-_OPTIONS = 12  # sentences of the list that a question offers
+_OPENING = 3  # sentences of an answer, in which an option is looked for
 _RARE = 4  # of the user's sentences, that hold a term which names a subject
 _SAME_SUBJECT = 0.25  # of a rule's rare terms
 _JUST_AFTER = 2  # messages
@@ -168,11 +170,11 @@ class Relations:
     def _tie(self, said: list[Statement], heard: list[Statement]) -> None:
         """A question goes with its answer, and a short answer with its question."""
         answer = heard[0]
-        question = next((s for s in reversed(said[-_OPTIONS:]) if "question" in s.traits), None)
+        question = next((s for s in reversed(said[-MOST_LINES:]) if "question" in s.traits), None)
         opening = _FIRST_CLAUSE.match(answer.text)
         is_short = opening and size(opening[0]) <= _SHORT_ANSWER and "question" not in answer.traits
         if question and is_short:
-            self.needs[answer] += _with_options(said, question)
+            self.needs[answer] += with_options(said, question)
         if answer.kind == REPLY:
             is_next = answer.number == said[0].number + 1
             self.traits[answer] += ("confirms",) * (is_next and "question" not in said[-1].traits)
@@ -180,21 +182,17 @@ class Relations:
         if question:
             self.needs[question].append(answer)
         if len(heard) == 1 and not answer.values and size(answer.text) <= _SHORT_MESSAGE:
-            self.needs[answer] += _with_options(said, question or said[-1])
+            self.needs[answer] += with_options(said, question or said[-1])
+        for statement in heard[:_OPENING]:
+            taken, others = choice(said, statement)
+            self.needs[statement] += taken
+            for other in others:
+                self.needs[other].append(statement)
+                self.traits[other] += (PASSED_OVER,)
 
 
 def _spoken(reading: Reading) -> list[Statement]:
     return [statement for statement in reading.statements if statement.kind in (USER, REPLY)]
-
-
-def _with_options(said: list[Statement], question: Statement) -> list[Statement]:
-    """`question`, with the list that stands right after it or right before it."""
-    at = said.index(question)
-    for beside in (said[at + 1 :], said[:at][::-1]):
-        if items := list(takewhile(lambda statement: "item" in statement.traits, beside)):
-            tops = [s for s in items if not (s.parent and "item" in s.parent.traits)]
-            return [question, *tops[:_OPTIONS]]
-    return [question]
 
 
 def _with_parents(statements: Sequence[Statement]) -> list[Statement]:

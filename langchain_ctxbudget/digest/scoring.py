@@ -59,6 +59,7 @@ _STOCK, _FORMULA = 0.1, 2
 _LATEST = 6  # folded messages that still say what the topic is
 _FADING = 40  # messages after which a mention counts a quarter
 _FROM_TOOLS = frozenset({RECORD, PROSE, OUTPUT, SOURCE})
+_TELLING = frozenset({"number", "finding", "refusal"})
 _AGENTS_OR_USERS = frozenset({*SPEECH, CALL})
 
 
@@ -116,7 +117,7 @@ class Scorer:
 
     def worth(self, statement: Statement) -> float:
         """How many of a successor's questions it is expected to answer."""
-        if statement.kind not in MODELS:
+        if statement.kind not in MODELS or _only_leads_in(statement):
             return 0.0
         aging = weights()[MODELS[statement.kind]]["age"] * self.age(statement)
         return math.exp(self.odds(statement) + aging)
@@ -204,6 +205,13 @@ class Scorer:
 
     def age(self, statement: Statement) -> float:
         return math.log1p(max(self._newest - statement.number, 0) / 10)
+
+
+def _only_leads_in(statement: Statement) -> bool:
+    """Whether it is like "Here are the details:", which says nothing without what follows."""
+    traits = statement.traits
+    is_opening = "heading" in traits or ("lead-in" in traits and "colon" in traits)
+    return is_opening and statement.kind != USER and _TELLING.isdisjoint(traits)
 
 
 def _stock_terms(statements: Sequence[Statement], kind: str) -> set[str]:

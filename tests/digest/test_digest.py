@@ -190,6 +190,45 @@ def test_a_short_answer_keeps_its_question(question, answer, meaning):
 
 
 @pytest.mark.parametrize(
+    ("labels", "answer"),
+    [
+        (["1.", "2.", "3."], "I think we should go ahead and book option 2 for all three of us."),
+        (["**Option A**", "**Option B**", "**Option C**"], "Book the second one for all of us."),
+        (["一、", "二、", "三、"], "那就订第二个吧，我们三个人都坐这一趟，行李到时候再说。"),
+    ],
+)
+def test_the_option_that_was_taken_comes_before_the_others(labels, answer):
+    trains = [("IC2041", "07:05"), ("IC2365", "09:40"), ("IC2877", "13:15")]
+    offer = "\n".join(
+        f"{label} Train {train}\n   - Departure: {time}"
+        for label, (train, time) in zip(labels, trains, strict=True)
+    )
+    messages = [*talk(f"These trains have seats:\n{offer}", answer, DULL), *small_talk(6)]
+    texts = [digest(messages, limit) for limit in range(70, 400, 10)]
+    assert "13:15" in texts[-1]
+    for text in texts:
+        if answer in text or "IC2041" in text or "IC2877" in text:
+            assert all(part in text for part in (answer, "IC2365", "09:40"))
+
+
+def test_a_lead_in_never_stands_without_its_list():
+    items = "".join(f"\n- {DULL}" for _ in range(3))
+    messages = [*talk(f"Please send me these details:{items}", DULL), *small_talk(6)]
+    shown = [t for t in (digest(messages, limit) for limit in range(70, 400, 5)) if "details:" in t]
+    assert shown
+    assert all("details:\n - " in text.replace(" …", "") for text in shown)
+
+
+def test_the_rows_of_a_record_come_with_its_name():
+    variants = [{"item_id": f"V{n}0417", "price": 40.25 + n} for n in range(9)]
+    product = {"name": "Flask", "product_id": "P88120", "variants": variants}
+    messages = [*step("get_product", product, product_id="P88120"), *small_talk(6)]
+    shown = [t for t in (digest(messages, limit) for limit in range(70, 300, 5)) if "0417|" in t]
+    assert shown
+    assert all("name=Flask" in text for text in shown)
+
+
+@pytest.mark.parametrize(
     "thought",
     [
         "The root cause is that the cache is filled before the locale is set.",
