@@ -26,10 +26,10 @@ import numpy as np
 from comparison.needs import needs_by_reply, visible
 from langchain_core.messages import BaseMessage, convert_to_messages
 
-from langchain_ctxbudget.core.history import History
 from langchain_ctxbudget.digest import scoring
 from langchain_ctxbudget.digest.statements import estimate
 from langchain_ctxbudget.digest.survey import Survey
+from langchain_ctxbudget.messages.history import History
 
 DATA = Path(__file__).parent / "data"
 RIDGE = 4.0

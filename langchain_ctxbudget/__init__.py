@@ -14,10 +14,10 @@ if TYPE_CHECKING:
         read_transcript,
     )
     from langchain_ctxbudget.budget import ContextBudget, Fitted
-    from langchain_ctxbudget.core.history import pin
     from langchain_ctxbudget.errors import BudgetError
     from langchain_ctxbudget.lab import Replay, replay
     from langchain_ctxbudget.memory import Fact, Memory
+    from langchain_ctxbudget.messages.pins import pin
     from langchain_ctxbudget.recall.tool import recall_tool
     from langchain_ctxbudget.report import Report
     from langchain_ctxbudget.settings import Shares
@@ -69,7 +69,7 @@ _MODULES = {
     "aread_transcript": "archive.transcript",
     "delete_archive": "archive.transcript",
     "fitted_messages": "adapters.node",
-    "pin": "core.history",
+    "pin": "messages.pins",
     "read_transcript": "archive.transcript",
     "recall_tool": "recall.tool",
     "replay": "lab",

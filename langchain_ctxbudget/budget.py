@@ -6,24 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from langchain_ctxbudget.core.assemble import assemble
-from langchain_ctxbudget.core.call import Call, input_limit
-from langchain_ctxbudget.core.explain import explain
-from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.core.limits import Limits
-from langchain_ctxbudget.core.plan import extend
-from langchain_ctxbudget.core.sizes import size_of
-from langchain_ctxbudget.core.state import State, StateDict
-from langchain_ctxbudget.core.succession import successor
-from langchain_ctxbudget.core.view import View
 from langchain_ctxbudget.errors import BudgetError
-from langchain_ctxbudget.events import announce
-from langchain_ctxbudget.formats import Given
+from langchain_ctxbudget.messages.dicts import CallerMessages
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.plan.assemble import assemble
+from langchain_ctxbudget.plan.limits import Limits
+from langchain_ctxbudget.plan.view import View
+from langchain_ctxbudget.plan.walk import extend
 from langchain_ctxbudget.providers import describe
+from langchain_ctxbudget.providers.sizes import size_of
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.settings import Settings
+from langchain_ctxbudget.stages.call import ModelCall, input_limit
+from langchain_ctxbudget.stages.events import announce
+from langchain_ctxbudget.stages.explain import explain
+from langchain_ctxbudget.stages.succession import successor
+from langchain_ctxbudget.stages.tiers import Tiers
+from langchain_ctxbudget.state.state import State, StateDict
 from langchain_ctxbudget.threads import in_thread
-from langchain_ctxbudget.tiers import Tiers
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -49,7 +49,7 @@ class Fitted(Generic[M]):
     state: StateDict
 
 
-def fit_call(call: Call, user: str | None) -> tuple[list[BaseMessage], Report, State]:
+def fit_call(call: ModelCall, user: str | None) -> tuple[list[BaseMessage], Report, State]:
     """The whole flow: history -> steps -> slim -> count -> fold -> assemble."""
     tiers = Tiers(call, user)
     room = call.room()  # what the system prompt, the tools and the reserve leave
@@ -102,12 +102,12 @@ class ContextBudget(Settings):
 
         With the `state` of the last fit, the count is corrected by the provider's usage.
         """
-        history, last = History(Given(messages).messages), State.load(state) or State()
+        history, last = History(CallerMessages(messages).messages), State.load(state) or State()
         # A count needs no window.
         settings = self if self.window or self.model else replace(self, window=2**40)
-        call = Call(settings, describe(self.model), history, tools or (), last)
+        call = ModelCall(settings, describe(self.model), history, tools or (), last)
         sizes = (size_of(entry.message, call.meter, entry.key) for entry in history.entries)
-        return call.lesson.correct(call.static.tokens + sum(sizes))
+        return call.calibration.correct(call.static.tokens + sum(sizes))
 
     def fit(
         self,
@@ -128,8 +128,8 @@ class ContextBudget(Settings):
         Raises:
             BudgetError: The system prompt and tools leave no room.
         """
-        given, last = Given(messages), State.load(state) or State()
-        call = Call(self, describe(self.model), History(given.messages), tools or (), last)
+        given, last = CallerMessages(messages), State.load(state) or State()
+        call = ModelCall(self, describe(self.model), History(given.messages), tools or (), last)
         request, report, new = fit_and_announce(call, user)
         return Fitted(
             given.items if request is None else given.restore(request), report, new.dump()
@@ -157,13 +157,13 @@ class ContextBudget(Settings):
 
 
 def fit_and_announce(
-    call: Call, user: str | None
+    call: ModelCall, user: str | None
 ) -> tuple[list[BaseMessage] | None, Report, State]:
     """In report-only mode there are no messages, and no `BudgetError`.
 
     A thread with an archive is fitted even then: its messages alone would lack their start.
     """
-    if not call.settings.report_only or call.history.past.count:
+    if not call.settings.report_only or call.history.archived.count:
         messages, report, state = fit_call(call, user)
         announce(call, report)
         return messages, report, state

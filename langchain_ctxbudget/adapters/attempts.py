@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
 
-from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.archive import ARCHIVE_KEY
 from langchain_ctxbudget.budget import ContextBudget, fit_and_announce
-from langchain_ctxbudget.core.call import Call, target_of
-from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.core.past import NO_PAST
-from langchain_ctxbudget.core.state import State
 from langchain_ctxbudget.errors import BudgetError
-from langchain_ctxbudget.events import logger
+from langchain_ctxbudget.messages.history import NOTHING_ARCHIVED, History
+from langchain_ctxbudget.notes import logger
 from langchain_ctxbudget.providers import Overflow, describe, read_overflow
+from langchain_ctxbudget.stages.call import ModelCall, target_of
+from langchain_ctxbudget.state.saver import Recent
+from langchain_ctxbudget.state.state import State
 from langchain_ctxbudget.threads import in_thread
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ class Attempts:
         self._owner = (str(configurable.get("thread_id")), self._user, id(budget.summarizer))
         self._archive: ThreadArchive | None = None
         self._history: History
-        self._tries: list[tuple[Call, State]] = []
+        self._tries: list[tuple[ModelCall, State]] = []
         self._refusal: tuple[Exception, State] | None = None  # the last, and what it taught
         self.update: dict[str, Any] = {}
 
@@ -81,17 +80,17 @@ class Attempts:
         if not self._refusal:  # here rather than in `__init__`, to stay off the event loop
             self._archive = self._open_archive()
             self._history = History(
-                self._messages, self._archive.past if self._archive else NO_PAST
+                self._messages, self._archive.archived if self._archive else NOTHING_ARCHIVED
             )
         last = self._refusal[1] if self._refusal else self._last_state()
-        call = Call(self._budget, self._model, self._history, self._tools, last, self._unseen)
+        call = ModelCall(self._budget, self._model, self._history, self._tools, last, self._unseen)
         try:
             messages, _, state = fit_and_announce(call, self._user)
         except BudgetError as error:
             if not self._refusal:
                 raise
             self._give_up()
-            if call.lesson.limit:
+            if call.calibration.limit:
                 raise error from self._refusal[0]
             raise self._refusal[0] from None  # with no stated limit, our guess is not the cause
         state.counted = state.counted if self._learns else 0
@@ -123,10 +122,12 @@ class Attempts:
         call, state = self._tries[-1]
         logger.warning("The provider refused %s tokens; fitting tighter.", f"{state.counted:,}")
         reserve = self._budget.reserve_in(call.limit)
-        lesson = call.lesson.after_refusal(overflow, state.counted, call.static.tokens, reserve)
+        lesson = call.calibration.after_refusal(
+            overflow, state.counted, call.static.tokens, reserve
+        )
         # A limit that one call's own large `max_tokens` made is no lesson for the others.
         is_general = overflow.output <= max(self._model.output, reserve)
-        if lesson.limit != call.lesson.limit and is_general:
+        if lesson.limit != call.calibration.limit and is_general:
             self._recent.limits[call.target] = lesson.limit
         return state.with_lesson(call.target, lesson)
 

@@ -9,11 +9,11 @@ from langchain_core.chat_history import BaseChatMessageHistory, InMemoryChatMess
 from langchain_core.messages import BaseMessage
 
 from langchain_ctxbudget.adapters.attempts import Attempts
-from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.budget import ContextBudget
-from langchain_ctxbudget.core.call import input_limit
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.settings import Amount, check_amount, tokens_of
+from langchain_ctxbudget.stages.call import input_limit
+from langchain_ctxbudget.state.saver import Recent
 from langchain_ctxbudget.threads import in_thread
 
 _RECENT = Recent()  # a chain makes a new history object for each call

@@ -19,9 +19,9 @@ from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
 from langchain_ctxbudget.adapters.attempts import Attempts
-from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.recall.tool import recall_tool
+from langchain_ctxbudget.state.saver import Recent
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]

@@ -13,12 +13,12 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from pydantic import Field, InstanceOf
 
 from langchain_ctxbudget.adapters.attempts import Attempts
-from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.budget import ContextBudget
-from langchain_ctxbudget.core.call import input_limit
-from langchain_ctxbudget.formats import Given
+from langchain_ctxbudget.messages.dicts import CallerMessages
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.providers.models import unwrap
+from langchain_ctxbudget.stages.call import input_limit
+from langchain_ctxbudget.state.saver import Recent
 
 
 class BudgetedChatModel(BaseChatModel):
@@ -98,7 +98,7 @@ class BudgetedChatModel(BaseChatModel):
     def _begin(
         self, input: LanguageModelInput, config: RunnableConfig | None, kwargs: dict[str, Any]
     ) -> Attempts:
-        given = Given(
+        given = CallerMessages(
             input if isinstance(input, list) else self._convert_input(input).to_messages()
         )
         model = self.bound.bind(**kwargs) if kwargs else self.bound

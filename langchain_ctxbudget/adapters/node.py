@@ -11,17 +11,18 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph.message import add_messages
 
 from langchain_ctxbudget.adapters.attempts import STATE_KEY, Attempts
-from langchain_ctxbudget.adapters.recent import Recent
 from langchain_ctxbudget.archive import ARCHIVE_KEY
-from langchain_ctxbudget.archive.pointer import past_of, pointer_of
+from langchain_ctxbudget.archive.pointer import archived_of, pointer_of
 from langchain_ctxbudget.budget import ContextBudget
-from langchain_ctxbudget.core.call import input_limit
-from langchain_ctxbudget.core.history import History, is_ours
-from langchain_ctxbudget.core.sizes import size_of
-from langchain_ctxbudget.core.state import State
-from langchain_ctxbudget.formats import Given
+from langchain_ctxbudget.messages.dicts import CallerMessages
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.messages.identity import is_ours
 from langchain_ctxbudget.providers import describe, meter_for
+from langchain_ctxbudget.providers.sizes import size_of
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, recall_tool
+from langchain_ctxbudget.stages.call import input_limit
+from langchain_ctxbudget.state.saver import Recent
+from langchain_ctxbudget.state.state import State
 from langchain_ctxbudget.threads import in_thread
 
 
@@ -95,7 +96,7 @@ class ContextBudgetNode(Runnable[Any, Any]):
         if isinstance(input, PromptValue):
             return ChatPromptValue(messages=self._fit(input.to_messages()))
         is_state = not isinstance(input, Sequence)
-        given = Given(_messages(input) if is_state else input)
+        given = CallerMessages(_messages(input) if is_state else input)
         saved = {key: _read(input, key) for key in (STATE_KEY, ARCHIVE_KEY)}
         meter = meter_for(describe(self.budget.model), self.budget.counter)
         attempts = Attempts(
@@ -125,8 +126,8 @@ def fitted_messages(state: Any) -> list[AnyMessage]:
             "This node cannot see a fitted request. Put a ContextBudgetNode before it, "
             "and annotate its state parameter as BudgetState."
         )
-    messages = Given(_messages(state)).messages
-    history = History(messages, past_of(pointer_of(_read(state, ARCHIVE_KEY), messages)))
+    messages = CallerMessages(_messages(state)).messages
+    history = History(messages, archived_of(pointer_of(_read(state, ARCHIVE_KEY), messages)))
     if saved.settings and not (saved.plan.seen == len(history) and saved.plan.leads_to(history)):
         raise ValueError(
             "The messages changed after the request was fitted. Every edge into the model node, "

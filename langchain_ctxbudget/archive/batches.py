@@ -18,9 +18,9 @@ from langgraph.store.base import BaseStore
 
 from langchain_ctxbudget.archive import namespace_of
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import History, key_of
-from langchain_ctxbudget.core.past import Past
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.history import Archived, History
+from langchain_ctxbudget.messages.identity import key_of
 
 VERSION = 1
 
@@ -91,7 +91,7 @@ class Batches:
         data = zlib.decompress(base64.b64decode(value["data"]))
         messages, altered = self._serde.loads_typed((value["encoding"], data))
         shown = {message.id: message for message in [*messages, *altered]}
-        entries = History(list(shown.values()), Past(value["after"])).entries
+        entries = History(list(shown.values()), Archived(value["after"])).entries
         batch = Batch(value["previous"], messages, entries, len(data))
         return _BATCHES.put((self._namespace, key), batch, 2 * len(data) + 1500 * len(messages))
 

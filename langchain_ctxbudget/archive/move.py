@@ -13,12 +13,12 @@ from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from langchain_ctxbudget.archive import ARCHIVE_KEY
 from langchain_ctxbudget.archive.batches import Batches
-from langchain_ctxbudget.archive.pointer import VERSION, Pointer, pack, past_of, pointer_of
-from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.core.sizes import size_or_sample
-from langchain_ctxbudget.core.state import State
-from langchain_ctxbudget.events import logger
-from langchain_ctxbudget.tiers import digest_for
+from langchain_ctxbudget.archive.pointer import VERSION, Pointer, archived_of, pack, pointer_of
+from langchain_ctxbudget.notes import logger
+from langchain_ctxbudget.providers.sizes import size_or_sample
+from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.stages.tiers import digest_for
+from langchain_ctxbudget.state.state import State
 
 _PIN_TOKENS = 32_000
 _ANCHORS = 6  # this many messages always stay, so that undoing a turn is not taken for a reset
@@ -49,19 +49,19 @@ class ThreadArchive:
             self._batches = Batches(store, saver.serde, self._thread)
         elif not self._is_nested:
             raise ValueError("An archive needs a graph with both checkpointer= and store=.")
-        self.past = past_of(self._pointer, self._batches)
+        self.archived = archived_of(self._pointer, self._batches)
 
-    def move(self, call: Call, state: State) -> dict[str, Any]:
+    def move(self, call: ModelCall, state: State) -> dict[str, Any]:
         """Write what `state` has folded, and return the update that removes it from the graph."""
         history, plan = call.history, state.plan
         last = min(plan.grid.fold.cut, plan.walk.fold.cut, len(history) - _ANCHORS)
-        while last > self.past.count and history[last + 1].who == "tool":
+        while last > self.archived.count and history[last + 1].who == "tool":
             last -= 1
-        if last <= self.past.count or self._is_nested or self._batches is None:
+        if last <= self.archived.count or self._is_nested or self._batches is None:
             return {}
-        if history.trouble and self.past.excerpts() is None:
+        if history.trouble and self.archived.excerpts() is None:
             return {}  # the excerpts would lack all that could not be read
-        entries = history.between(self.past.count, last)
+        entries = history.between(self.archived.count, last)
         staying = [entry.message.id for entry in history.between(last, last + _ANCHORS)]
         messages = list(takewhile(lambda message: message.id != staying[0], self._messages))
         leaving = [message.id for message in messages if not isinstance(message, SystemMessage)]
@@ -84,11 +84,11 @@ class ThreadArchive:
         return {ARCHIVE_KEY: pointer, "messages": [RemoveMessage(id=str(id)) for id in leaving]}
 
 
-def _remains(call: Call, state: State, last: int) -> Mapping[str, Any]:
+def _remains(call: ModelCall, state: State, last: int) -> Mapping[str, Any]:
     """What later requests need of the messages up to `last`."""
     history = call.history
     fold = state.plan.walk.fold
-    wanted = [history.task, history.request_at(last)]
+    wanted = [history.task, history.question_at(last)]
     pins = [entry for entry in reversed(history.pins) if entry.number <= last]
     # Also pins that have no room just now, so that they come back when there is.
     sizes = accumulate(size_or_sample(pin, call.meter, state.room) for pin in pins)
@@ -100,14 +100,14 @@ def _remains(call: Call, state: State, last: int) -> Mapping[str, Any]:
     kept = sorted(
         {entry.number: entry for entry in wanted if entry and entry.number <= last}.values()
     )
-    totals = Counter(history.past.totals)
-    for entry in history.between(history.past.count, last):
+    totals = Counter(history.archived.totals)
+    for entry in history.between(history.archived.count, last):
         totals[entry.who] += size_or_sample(entry, call.meter, state.room)
     chosen = digest_for(call, fold, fold.digest).excerpts
     excerpts = [excerpt for excerpt in chosen if excerpt["quotes"][0]["message"] <= last]
     return {
         "count": last,
-        "mark": f"{history.mark(last):x}",
+        "mark": f"{history.hash_up_to(last):x}",
         "totals": dict(totals),
         "kept": [(entry.number, entry.who, entry.message) for entry in kept],
         "excerpts": pack(excerpts),

@@ -11,9 +11,9 @@ from typing import Any, NotRequired, TypedDict, cast
 from langchain_core.messages import BaseMessage
 
 from langchain_ctxbudget.archive.batches import Batches, check_version
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import key_of
-from langchain_ctxbudget.core.past import NO_PAST, Past
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.history import NOTHING_ARCHIVED, Archived
+from langchain_ctxbudget.messages.identity import key_of
 
 VERSION = 2
 """Format 1 differs only in having no `excerpts`. The next fold makes them from the archive."""
@@ -23,7 +23,7 @@ RECENT_BYTES = 500_000
 
 
 class Pointer(TypedDict):
-    """`count`, `mark`, `totals`, `kept` and `excerpts` are those of `Past`."""
+    """`count`, `mark`, `totals`, `kept` and `excerpts` are those of `Archived`."""
 
     version: int
     thread: str
@@ -48,10 +48,10 @@ def pointer_of(saved: object, messages: Sequence[BaseMessage]) -> Pointer | None
     return pointer if any(message.id in anchors for message in messages) else None
 
 
-def past_of(pointer: Pointer | None, batches: Batches | None = None) -> Past:
+def archived_of(pointer: Pointer | None, batches: Batches | None = None) -> Archived:
     """The archived messages as the core sees them. Nothing is fetched until it asks."""
     if pointer is None:
-        return NO_PAST
+        return NOTHING_ARCHIVED
 
     def read(everything: bool) -> tuple[list[Entry], str]:
         found, size, trouble = [], 0, "Archived messages are missing from the graph's store."
@@ -66,9 +66,9 @@ def past_of(pointer: Pointer | None, batches: Batches | None = None) -> Past:
             trouble = f"The archive cannot be read: {type(error).__name__}."
         return [entry for entries in reversed(found) for entry in entries], trouble
 
-    return Past(
+    return Archived(
         count=pointer["count"],
-        mark=int(pointer["mark"], 16),
+        hash=int(pointer["mark"], 16),
         totals=pointer["totals"],
         kept=[Entry(number, who, said, key_of(said)) for number, who, said in pointer["kept"]],
         excerpts=lambda: _unpack(pointer["excerpts"]) if "excerpts" in pointer else None,

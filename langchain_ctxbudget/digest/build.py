@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import is_pinned
 from langchain_ctxbudget.digest import layout, stored
 from langchain_ctxbudget.digest.coverage import Cover
 from langchain_ctxbudget.digest.layout import Frame
@@ -23,8 +21,10 @@ from langchain_ctxbudget.digest.statements import (
     Statement,
 )
 from langchain_ctxbudget.digest.survey import Survey
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.pins import is_pinned
 from langchain_ctxbudget.text.values import Patterns
-from langchain_ctxbudget.words import shingles
+from langchain_ctxbudget.text.words import shingles
 
 Count = Callable[[str], int]
 

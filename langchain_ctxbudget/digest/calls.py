@@ -9,8 +9,6 @@ from typing import Any
 
 from langchain_core.messages import ToolCall
 
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import fingerprint
 from langchain_ctxbudget.digest import tools
 from langchain_ctxbudget.digest.outcomes import DONE, FAILED, UNCLEAR, Outcome, outcome_of
 from langchain_ctxbudget.digest.quotes import DATA, SAID, Quotes
@@ -33,6 +31,8 @@ from langchain_ctxbudget.digest.statements import (
     Statement,
 )
 from langchain_ctxbudget.digest.touches import READ, Touch
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.identity import fingerprint
 from langchain_ctxbudget.text.cutting import clip
 from langchain_ctxbudget.text.sentences import sentences
 from langchain_ctxbudget.text.values import Patterns

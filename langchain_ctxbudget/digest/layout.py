@@ -9,9 +9,9 @@ from itertools import pairwise
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.digest.statements import LABEL, NAME, PLAN, SPEECH, Statement
-from langchain_ctxbudget.quoting import defuse
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.text.quoting import defuse
 from langchain_ctxbudget.text.sentences import is_question
 
 OPEN, CLOSE = "<earlier_conversation>", "</earlier_conversation>"

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import ToolCall
 
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import is_blank
 from langchain_ctxbudget.digest.tools import command_of
 from langchain_ctxbudget.digest.touches import Touch
-from langchain_ctxbudget.slim.errors import without_colour
-from langchain_ctxbudget.slim.parsing import parse_data, parse_records
+from langchain_ctxbudget.messages.entries import Entry, is_blank
+from langchain_ctxbudget.text.errors import without_colour
+from langchain_ctxbudget.text.parsing import parse_data, parse_records
 
 # How sure it is that a file was changed.
 DONE, UNCLEAR, DOUBTED, FAILED = "done", "unclear", "doubted", "failed"

@@ -9,9 +9,6 @@ from typing import NamedTuple
 from langchain_core.messages import ToolCall
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import fingerprint, is_pinned
-from langchain_ctxbudget.core.steps import Step, pair
 from langchain_ctxbudget.digest import tools
 from langchain_ctxbudget.digest.calls import CallReader
 from langchain_ctxbudget.digest.cues import is_rule, is_wish
@@ -20,6 +17,10 @@ from langchain_ctxbudget.digest.quotes import MAX_READ, Quotes
 from langchain_ctxbudget.digest.results import add_result
 from langchain_ctxbudget.digest.speech import read_speech
 from langchain_ctxbudget.digest.statements import CALL, Reading, Statement
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.identity import fingerprint
+from langchain_ctxbudget.messages.pins import is_pinned
+from langchain_ctxbudget.messages.steps import Step, pair
 from langchain_ctxbudget.text.values import Patterns
 
 # Characters that are read in full, and then as many again with only a glance at each result.

@@ -10,7 +10,7 @@ from langchain_core.messages import ToolCall
 
 from langchain_ctxbudget.digest.quotes import DATA, Quotes
 from langchain_ctxbudget.digest.statements import LABEL, PROSE, RECORD, Record, Statement
-from langchain_ctxbudget.slim.parsing import write_data
+from langchain_ctxbudget.text.parsing import write_data
 
 Fields = dict[str, Any]
 

@@ -9,8 +9,8 @@ from langchain_ctxbudget.digest.outcomes import Outcome, hints_at_trouble
 from langchain_ctxbudget.digest.quotes import DATA, MAX_READ, Quotes
 from langchain_ctxbudget.digest.records import add_data
 from langchain_ctxbudget.digest.statements import COMMAND, FAILURE, OUTPUT, PROSE, Statement
-from langchain_ctxbudget.slim.errors import error_lines
 from langchain_ctxbudget.text.cutting import ends
+from langchain_ctxbudget.text.errors import error_lines
 from langchain_ctxbudget.text.sentences import size
 
 _SHORT_RESULT, _SHORT_PROSE = 160, 400  # bytes of a result that always goes with its call

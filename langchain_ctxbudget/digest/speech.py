@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import is_pinned
 from langchain_ctxbudget.digest.cues import is_rule
 from langchain_ctxbudget.digest.quotes import MAX_READ, SAID, Quotes
 from langchain_ctxbudget.digest.records import add_data
 from langchain_ctxbudget.digest.statements import LABEL, REPLY, STANDING, THOUGHT, USER, Statement
-from langchain_ctxbudget.slim.parsing import parse_data
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.pins import is_pinned
+from langchain_ctxbudget.text.parsing import parse_data
 from langchain_ctxbudget.text.sentences import size
 from langchain_ctxbudget.text.values import Patterns
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from langchain_ctxbudget.digest.touches import Touch
 from langchain_ctxbudget.text.values import Patterns, values_of
-from langchain_ctxbudget.words import shingles
+from langchain_ctxbudget.text.words import shingles
 
 # The kinds of statement.
 LABEL = "label"  # says only whose the statements under it are

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.digest.reading import read_history
 from langchain_ctxbudget.digest.relations import Relations
 from langchain_ctxbudget.digest.scoring import Scorer
 from langchain_ctxbudget.digest.statements import CALL, Reading, Statement
+from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.text.values import Patterns
 
 _NEVER_SLIMMED = 4000  # characters of a result that is rarely cut

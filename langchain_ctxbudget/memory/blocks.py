@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.memory.fact import Fact, render
 from langchain_ctxbudget.memory.memory import Memory
-from langchain_ctxbudget.memory.thread import Thread, name_of, number_of
+from langchain_ctxbudget.memory.thread import MemoryState, name_of, number_of
+from langchain_ctxbudget.messages.entries import Entry
 
 _MATCHES = 5  # for one message, with as many standing facts
 _CATCH_UP = 16  # the most user messages that one call looks up facts for
@@ -21,7 +21,7 @@ class Blocks:
 
     def __init__(
         self,
-        thread: Thread,
+        thread: MemoryState,
         turns: list[Entry],
         start: int,
         limit: int,
@@ -49,13 +49,13 @@ class Blocks:
         if not self._visible or not (self._lines or self._open_turns()):
             return
         owner, guard = self._thread.owner, memory.store_guard
-        facts = {fact.id: fact for fact in guard.run(partial(memory.shelf.facts, owner))}
+        facts = {fact.id: fact for fact in guard.run(partial(memory.store.facts, owner))}
         for number, lines in self._lines.items():
             if gone := [key for key in lines if key not in facts]:
                 self._lines[number] = {key: lines[key] for key in lines if key in facts}
                 self._notes.append(f"{len(gone)} forgotten or changed fact(s) left m{number}")
 
-        look_up = partial(memory.shelf.for_prompt, limit=_MATCHES, threshold=memory.threshold)
+        look_up = partial(memory.store.for_prompt, limit=_MATCHES, threshold=memory.threshold)
         for turn in self._open_turns():
             if unseen := self._out_of_view(list(facts.values())):
                 found = guard.run(partial(look_up, owner, turn.text, unseen))

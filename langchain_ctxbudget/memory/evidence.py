@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from langchain_core.messages import MessageLikeRepresentation, convert_to_messages
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.memory.credentials import holds_secret
 from langchain_ctxbudget.memory.fact import MAX_CHARACTERS, Fact
-from langchain_ctxbudget.words import terms
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.text.words import terms
 
 ASKS_TO_REMEMBER = r"(?i)(?<![a-z])(?:remember|(?:don.t|not|never) forget)|记住|记下|别忘|不要忘"
 ASKS_TO_FORGET = r"(?i)(?<![a-z])(?<!don.t )(?<!not )(?<!never )forget|(?<![别要])忘[掉记了]"

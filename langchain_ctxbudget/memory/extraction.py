@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.memory.evidence import Claim, count_sentences
 from langchain_ctxbudget.memory.fact import Fact, storable
+from langchain_ctxbudget.messages.entries import Entry
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.quoting import defuse
+from langchain_ctxbudget.text.quoting import defuse
 
 VERSION = 1
 MAX_CHARACTERS = 2_000

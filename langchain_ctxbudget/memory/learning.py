@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.memory.evidence import ASKS_TO_FORGET, ASKS_TO_REMEMBER
 from langchain_ctxbudget.memory.guard import UnavailableError
 from langchain_ctxbudget.memory.memory import Memory
-from langchain_ctxbudget.memory.thread import BEGINNING, Thread, name_of, number_of
+from langchain_ctxbudget.memory.thread import BEGINNING, MemoryState, name_of, number_of
+from langchain_ctxbudget.messages.entries import Entry
 
 _RULE = r"(?i)from now on|keep in mind|for future reference|从现在起|以后[都请]|今后"
 _ABOUT_ONESELF = r"(?i)(?<![a-z])(?:i|my|we|our|call me|always|never)(?![a-z])|我|总是|不要"
@@ -19,7 +19,7 @@ _SCANNED = 2_000  # characters at each end of a message
 
 
 def learn(
-    memory: Memory, thread: Thread, turns: list[Entry], entries: Sequence[Entry], start: int
+    memory: Memory, thread: MemoryState, turns: list[Entry], entries: Sequence[Entry], start: int
 ) -> list[str]:
     """Have the unread messages read if that is due. Returns lines for the report."""
     if thread.tried == name_of(turns[-1]):
@@ -71,14 +71,14 @@ def _last_batch_end(turns: Sequence[Entry], batch: int) -> int:
 
 def _extract(memory: Memory, owner: str, read: Sequence[Entry], history: Sequence[Entry]) -> str:
     """Store the facts in `read`, and return a line for the report."""
-    shelf, extractor = memory.shelf, memory.extractor
+    store, extractor = memory.store, memory.extractor
     assert extractor
-    known = memory.store_guard.run(lambda: shelf.known(owner, read))
+    known = memory.store_guard.run(lambda: store.known(owner, read))
     claims = memory.extractor_guard.run(lambda: extractor.claims(read, known))
     stored = [
         fact
         for claim in claims
-        for fact in memory.store_guard.run(partial(shelf.accept, owner, [claim], read, history))
+        for fact in memory.store_guard.run(partial(store.accept, owner, [claim], read, history))
     ]
     span = f"{read[0].handle} to {read[-1].handle}"
     if not claims:

@@ -13,7 +13,7 @@ from langchain_ctxbudget.memory.evidence import entries_of
 from langchain_ctxbudget.memory.extraction import KINDS, Extractor
 from langchain_ctxbudget.memory.fact import Fact, owner_of, render
 from langchain_ctxbudget.memory.guard import Guard
-from langchain_ctxbudget.memory.shelf import Shelf
+from langchain_ctxbudget.memory.store import FactStore
 from langchain_ctxbudget.memory.tools import memory_tools
 from langchain_ctxbudget.threads import in_thread
 
@@ -73,7 +73,7 @@ class Memory:
     ) -> None:
         if min(batch, timeout, extractor_timeout) <= 0:
             raise ValueError("batch, timeout and extractor_timeout must be positive.")
-        self.shelf = Shelf(open_backend(store, embeddings))
+        self.store = FactStore(open_backend(store, embeddings))
         self.extractor = None if extractor is None else Extractor(extractor, kinds)
         self.kinds = kinds
         self.batch = batch
@@ -107,7 +107,7 @@ class Memory:
             ValueError: The text holds a password or key, or the embedding model has changed.
         """
         fact = Fact(text=text, kind=kind, importance=importance, topic=topic)
-        return self.shelf.add(owner_of(user), fact, _id(replaces))
+        return self.store.add(owner_of(user), fact, _id(replaces))
 
     def search(
         self,
@@ -121,14 +121,14 @@ class Memory:
         """The user's current facts that bear on `query`, best first, each with a `score`."""
         if limit < 0:
             raise ValueError(f"limit must not be negative: {limit}.")
-        found = self.shelf.search(owner_of(user), query, limit)
+        found = self.store.search(owner_of(user), query, limit)
         return [f for f in found if kind in (None, f.kind) and (f.score or 0) >= threshold][:limit]
 
     def list(
         self, user: str, *, kind: str | None = None, superseded: bool = False
     ) -> builtins.list[Fact]:
         """The user's facts, oldest first. `superseded=True` adds those that were replaced."""
-        facts = self.shelf.facts(owner_of(user), superseded=superseded)
+        facts = self.store.facts(owner_of(user), superseded=superseded)
         return [fact for fact in facts if kind in (None, fact.kind)]
 
     def forget(self, user: str, fact: Fact | str | None = None) -> int:
@@ -137,11 +137,11 @@ class Memory:
         Returns:
             How many records were deleted.
         """
-        return self.shelf.remove(owner_of(user), _id(fact))
+        return self.store.remove(owner_of(user), _id(fact))
 
     def block(self, user: str, query: str, *, limit: int = 5) -> str:
         """A `<memory>` block for a prompt: up to `limit` matches, and as many standing facts."""
-        facts = self.shelf.for_prompt(
+        facts = self.store.for_prompt(
             owner_of(user), query, self.list(user), limit=limit, threshold=self.threshold
         )
         return render(fact.line for fact in facts)
@@ -153,8 +153,8 @@ class Memory:
         owner, entries = owner_of(user), entries_of(messages)
         if self.extractor is None:
             raise ValueError("learn needs a model: Memory(..., extractor=model).")
-        claims = self.extractor.claims(entries, self.shelf.known(owner, entries))
-        return self.shelf.accept(owner, claims, entries, entries)
+        claims = self.extractor.claims(entries, self.store.known(owner, entries))
+        return self.store.accept(owner, claims, entries, entries)
 
     aremember = _in_thread(remember)
     asearch = _in_thread(search)

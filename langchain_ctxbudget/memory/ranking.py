@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from langchain_ctxbudget.memory.fact import Fact
-from langchain_ctxbudget.words import HAN, terms
+from langchain_ctxbudget.text.words import HAN, terms
 
 _HALF_LIFE_DAYS = 90
 

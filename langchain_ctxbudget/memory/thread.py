@@ -10,14 +10,14 @@ from typing import Any
 from xxhash import xxh3_64
 
 from langchain_ctxbudget.cache import Cache
-from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.messages.entries import Entry
 
 VERSION = 1
 BEGINNING = "0"  # the name of the place before the first message
 
 
 @dataclass
-class Thread:
+class MemoryState:
     """What is saved between calls. Messages are named by `name_of`, so an edit unlinks them."""
 
     owner: str
@@ -29,17 +29,17 @@ class Thread:
     tried: str = ""  # the last that it was given, perhaps in vain
 
 
-def restore(saved: dict[str, Any] | None, owner: str, turns: Sequence[Entry]) -> Thread:
+def restore(saved: dict[str, Any] | None, owner: str, turns: Sequence[Entry]) -> MemoryState:
     """The thread as it was saved, if that was for this user and in this format."""
     if not saved or saved.get("version") != VERSION:
-        return Thread(owner)
+        return MemoryState(owner)
     if saved["owner"] == owner:
-        return Thread(**saved)
+        return MemoryState(**saved)
     earlier = name_of(turns[-2]) if len(turns) > 1 else ""  # these words are someone else's
-    return Thread(owner, read=earlier, searched=earlier)
+    return MemoryState(owner, read=earlier, searched=earlier)
 
 
-def keep_copy(copies: Cache[str], thread: Thread, turns: Sequence[Entry]) -> None:
+def keep_copy(copies: Cache[str], thread: MemoryState, turns: Sequence[Entry]) -> None:
     """Hold the state in this process, for a caller that keeps none."""
     text = json.dumps(asdict(thread))
     copies.put(_fingerprints(thread.owner, turns)[-1], text, len(text))

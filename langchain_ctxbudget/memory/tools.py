@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_ctxbudget.memory.evidence import Claim, entries_of
 from langchain_ctxbudget.memory.fact import Fact, identify, owner_of
 from langchain_ctxbudget.memory.guard import UnavailableError
-from langchain_ctxbudget.words import terms
+from langchain_ctxbudget.text.words import terms
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -69,7 +69,7 @@ def memory_tools(memory: "Memory") -> "list[BaseTool]":
         claim = Claim(None, quote, kind if kind in memory.kinds else "note", importance, replaces)
 
         def store(owner: str) -> str:
-            if facts := memory.shelf.accept(owner, [claim], said, said):
+            if facts := memory.store.accept(owner, [claim], said, said):
                 return f"Remembered:\n{facts[0].line}"
             return "Not remembered. Quote a whole statement of the user's, with no password or key."
 
@@ -80,11 +80,11 @@ def memory_tools(memory: "Memory") -> "list[BaseTool]":
         """Delete one remembered fact when the user asks for that. text: the fact, or key words."""
 
         def delete(owner: str) -> str:
-            found = _meant(memory.shelf.facts(owner), owner, text)
+            found = _meant(memory.store.facts(owner), owner, text)
             if len(found) == 1:
-                memory.shelf.remove(owner, found[0].id)
+                memory.store.remove(owner, found[0].id)
                 return "Forgotten."
-            if close := found[:10] or memory.shelf.search(owner, text, 5)[:5]:
+            if close := found[:10] or memory.store.search(owner, text, 5)[:5]:
                 lines = "\n".join(fact.line for fact in close)
                 return f"Nothing was forgotten. Give the exact text of the one you mean:\n{lines}"
             return "No such fact is remembered."

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import logging
 from threading import Lock, Thread
 from typing import TYPE_CHECKING
+
+from langchain_ctxbudget.notes import logger
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
-logger = logging.getLogger("langchain_ctxbudget")
 
 WAIT_SECONDS = 5.0
 _SLICE = 20_000  # tiktoken's regex overflows its stack on much longer runs of one character

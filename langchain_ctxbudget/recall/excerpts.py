@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.text.cutting import cut_after, cut_before
 
 CHARS_PER_TOKEN = 5  # a generous first guess, which `largest_fit` corrects

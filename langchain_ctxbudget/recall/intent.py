@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from langchain_ctxbudget.recall.search import best_terms, prefix
-from langchain_ctxbudget.words import terms
+from langchain_ctxbudget.text.words import terms
 
 _READ_CHARS = 1_000  # from each end of a message; the middle of a long one is pasted material
 _NEW_TOPIC = 0.6  # the part of its terms that the recent messages lack

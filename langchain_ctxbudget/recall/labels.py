@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from langchain_core.messages import ToolCall
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.digest.outcomes import DONE, FAILED, outcome_of
 from langchain_ctxbudget.digest.records import record_of
 from langchain_ctxbudget.digest.statements import Record
 from langchain_ctxbudget.digest.tools import files_named
 from langchain_ctxbudget.digest.touches import READ, base_name, before_change, may_be_same
+from langchain_ctxbudget.messages.entries import Entry
 
 
 class _Answered(NamedTuple):

@@ -9,7 +9,7 @@ from operator import mul
 from typing import TYPE_CHECKING
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.recall.tool import searchable
 
 if TYPE_CHECKING:

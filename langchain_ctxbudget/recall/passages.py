@@ -10,8 +10,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.quoting import defuse
+from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, largest_fit, quote
 from langchain_ctxbudget.recall.intent import Intent, intent
 from langchain_ctxbudget.recall.labels import Labels
@@ -19,6 +18,7 @@ from langchain_ctxbudget.recall.meaning import similarities
 from langchain_ctxbudget.recall.search import Corpus, Match, bm25, prefix
 from langchain_ctxbudget.recall.tool import searchable
 from langchain_ctxbudget.text.cutting import clip, head
+from langchain_ctxbudget.text.quoting import defuse
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings

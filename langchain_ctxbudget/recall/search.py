@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import NamedTuple
 
-from langchain_ctxbudget.words import terms
+from langchain_ctxbudget.text.words import terms
 
 MAX_TERMS = 12
 _MAX_HITS = 300  # places read for one term, newest first; a term with more says little

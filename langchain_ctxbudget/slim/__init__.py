@@ -19,7 +19,7 @@ __all__ = ["densify", "shorten", "slim"]
 def densify(text: str) -> str | None:
     """JSON, JSON Lines or a repr as compact JSON, with like records as tables. Nothing is lost."""
     from langchain_ctxbudget.slim.dense import write_densest
-    from langchain_ctxbudget.slim.parsing import parse_data, parse_records
+    from langchain_ctxbudget.text.parsing import parse_data, parse_records
 
     if data := parse_data(text):
         return write_densest(data)

@@ -10,7 +10,6 @@ from typing import Any
 
 from langchain_ctxbudget.slim.dense import Cut, Note, as_records, write_dense, write_densest
 from langchain_ctxbudget.slim.excerpt import take
-from langchain_ctxbudget.slim.parsing import write_data
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.slim.rows import (
@@ -21,6 +20,7 @@ from langchain_ctxbudget.slim.rows import (
     write_cell,
 )
 from langchain_ctxbudget.text.cutting import LONGEST_VALUE, clip
+from langchain_ctxbudget.text.parsing import write_data
 
 _MAX_DEPTH = 12  # of parts that are opened to be cut
 _MIN_PART = 60  # characters below which a part says nothing

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from langchain_ctxbudget.slim.parsing import write_data
+from langchain_ctxbudget.text.parsing import write_data
 
 Record = dict[str, Any]
 

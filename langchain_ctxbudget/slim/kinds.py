@@ -14,11 +14,11 @@ from langchain_ctxbudget.slim.diff import plan_diff
 from langchain_ctxbudget.slim.html import plan_html
 from langchain_ctxbudget.slim.listing import plan_listing
 from langchain_ctxbudget.slim.logs import plan_log, plan_run
-from langchain_ctxbudget.slim.parsing import MAX_CHARACTERS, parse_data, parse_records
 from langchain_ctxbudget.slim.plain import plan_plain
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.prose import plan_prose
 from langchain_ctxbudget.slim.source import plan_source
+from langchain_ctxbudget.text.parsing import MAX_CHARACTERS, parse_data, parse_records
 
 MAX_LINES = 200_000
 _LONG_LINE = 800

@@ -7,17 +7,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 
-from langchain_ctxbudget.slim.errors import (
+from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
+from langchain_ctxbudget.slim.plan import Plan, Request
+from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.text.cutting import head
+from langchain_ctxbudget.text.errors import (
     MAX_LINE,
     first_places,
     locate_errors,
     shapes,
     without_colour,
 )
-from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
-from langchain_ctxbudget.slim.plan import Plan, Request
-from langchain_ctxbudget.slim.relevance import relevance
-from langchain_ctxbudget.text.cutting import head
 
 _MAX_KINDS = 3_000
 _LOG_LINE = (

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from langchain_ctxbudget.slim.errors import first_places, locate_errors, shapes, without_colour
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.text import cutting
+from langchain_ctxbudget.text.errors import first_places, locate_errors, shapes, without_colour
 
 _ERROR_SHARE = 0.5
 _HEAD_SHARE = 0.6

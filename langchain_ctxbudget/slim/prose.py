@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from langchain_ctxbudget.slim.errors import locate_errors
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.text.cutting import clip, cut_after, cut_before
+from langchain_ctxbudget.text.errors import locate_errors
 
 _PASSAGE = 320  # bytes
 _LONGEST_ROW = 1_500

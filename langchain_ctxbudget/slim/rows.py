@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any
 
 from langchain_ctxbudget.slim.dense import ABSENT
-from langchain_ctxbudget.slim.errors import locate_errors
 from langchain_ctxbudget.slim.excerpt import take
-from langchain_ctxbudget.slim.parsing import write_data
 from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.text.errors import locate_errors
+from langchain_ctxbudget.text.parsing import write_data
 
 INDEX_SHARE = 0.3
 """The most of a table's room that the ids of cut rows may take from whole rows."""

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-from langchain_ctxbudget.slim.errors import locate_errors
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
 from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.text.errors import locate_errors
 
 _BLOCK_LINES = 24
 _LONGEST_DEFINITION = 20  # blocks

@@ -14,7 +14,7 @@ from functools import cached_property
 from langchain_ctxbudget.summary.lines import DECISIONS, OPEN_ITEMS, Line, sentences
 from langchain_ctxbudget.summary.pages import Piece
 from langchain_ctxbudget.text.values import values_in
-from langchain_ctxbudget.words import HAN, terms
+from langchain_ctxbudget.text.words import HAN, terms
 
 _MAX_LINE = 400  # characters; more is a copy, not a summary
 _IN_SOURCE = 0.8  # of a line's words, the share that must be somewhere in the source

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from langchain_ctxbudget.words import HAN
+from langchain_ctxbudget.text.words import HAN
 
 FACTS, DECISIONS, OPEN_ITEMS, CLUES = range(4)
 HEADINGS = ("Key facts", "Decisions", "Open items", "Context clues")

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.messages.entries import Entry
 
 _CHARACTERS_A_TOKEN = 8  # longer text is split without being counted
 

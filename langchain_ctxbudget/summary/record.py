@@ -10,7 +10,7 @@ from langchain_core.runnables import ensure_config
 
 from langchain_ctxbudget.archive import namespace_of
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.history import History
+from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.summary.lines import Line
 from langchain_ctxbudget.summary.summarizer import Summarizer
 from langchain_ctxbudget.threads import Deadline
@@ -22,10 +22,10 @@ VERSION = 1
 _STORE_SECONDS = 3
 
 # The model is kept beside its record, so that its `id` cannot pass to another.
-_RECENT: Cache[tuple[Record, object]] = Cache(8 * MEGABYTE)
+_RECENT: Cache[tuple[Summary, object]] = Cache(8 * MEGABYTE)
 
 
-class Record(NamedTuple):
+class Summary(NamedTuple):
     """The summary of a conversation at one fold.
 
     Attributes:
@@ -47,7 +47,7 @@ class Record(NamedTuple):
         return {"version": VERSION, "body": json.dumps(self._asdict(), ensure_ascii=False)}
 
     @classmethod
-    def load(cls, saved: Any) -> Record:
+    def load(cls, saved: Any) -> Summary:
         """The saved record, or an empty one if it is damaged or from another version."""
         try:
             record = cls(**json.loads(saved["body"])) if saved["version"] == VERSION else cls()
@@ -62,31 +62,35 @@ class Records:
     def __init__(self, summarizer: Summarizer, history: History) -> None:
         self._summarizer, self._history = summarizer, history
 
-    def valid(self, saved: object) -> Record:
+    def valid(self, saved: object) -> Summary:
         """The saved record, or an empty one unless it is of this summariser and history."""
-        record, history = Record.load(saved), self._history
+        record, history = Summary.load(saved), self._history
         is_ours = record.by == self._summarizer.signature and record.cut <= len(history)
-        return record if is_ours and record.mark == f"{history.mark(record.cut):x}" else Record()
+        return (
+            record
+            if is_ours and record.mark == f"{history.hash_up_to(record.cut):x}"
+            else Summary()
+        )
 
-    def recent(self, known: Record, cut: int) -> Record:
+    def recent(self, known: Summary, cut: int) -> Summary:
         """The latest record up to `cut` that this process made, if it is later than `known`."""
         for entry in reversed(self._history.between(known.cut, cut)):
             if found := _RECENT.get(self._name(entry.number)):
                 return found[0]
         return known
 
-    def remember(self, record: Record) -> None:
+    def remember(self, record: Summary) -> None:
         size = 500 + sum(200 + 2 * len(line.text) for line in record.lines)
         _RECENT.put(self._name(record.cut), (record, self._summarizer.model), size)
 
-    def stored(self) -> Record:
+    def stored(self) -> Summary:
         """The record in the graph's store."""
         if (store := _graph_store()) is None:
-            return Record()
+            return Summary()
         item = Deadline(_STORE_SECONDS).run(store.get, *self._address())
         return self.valid(item and item.value)
 
-    def store(self, record: Record) -> None:
+    def store(self, record: Summary) -> None:
         if (store := _graph_store()) is not None:
             unindexed = False
             Deadline(_STORE_SECONDS).run(store.put, *self._address(), record.dump(), unindexed)
@@ -94,7 +98,7 @@ class Records:
     def _name(self, cut: int) -> Hashable:
         model = self._summarizer.model
         identity = model if isinstance(model, str) else id(model)
-        return identity, self._summarizer.signature, cut, self._history.mark(cut)
+        return identity, self._summarizer.signature, cut, self._history.hash_up_to(cut)
 
     def _address(self) -> tuple[tuple[str, ...], str]:
         """One item a conversation. Subagents share a thread, but not its first message."""

@@ -9,13 +9,13 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.events import logger
+from langchain_ctxbudget.notes import logger
 from langchain_ctxbudget.providers import meter_for, read_overflow
+from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.summary.check import Source
 from langchain_ctxbudget.summary.lines import Line, parse, within, write
 from langchain_ctxbudget.summary.pages import Pages, Piece
-from langchain_ctxbudget.summary.record import Record, Records
+from langchain_ctxbudget.summary.record import Records, Summary
 from langchain_ctxbudget.summary.summarizer import Answer, Summarizer
 from langchain_ctxbudget.threads import Deadline
 
@@ -26,7 +26,7 @@ _MARGIN = 0.8  # the summariser's tokenizer may not be the one that we count wit
 _MAX_LINES = 200
 
 
-class Rolling:
+class RollingSummary:
     """The summary during one fit. Nothing that the model or the store does can raise.
 
     Attributes:
@@ -34,7 +34,7 @@ class Rolling:
         tokens: What the summariser read and wrote during this fit.
     """
 
-    def __init__(self, call: Call, saved: object, notes: list[str]) -> None:
+    def __init__(self, call: ModelCall, saved: object, notes: list[str]) -> None:
         given: Any = call.settings.summarizer
         summarizer = given if isinstance(given, Summarizer) else Summarizer(given)
         self._summarizer, self._call, self._notes = summarizer, call, notes
@@ -62,11 +62,11 @@ class Rolling:
         text = write(within(self.record.lines, limit, self._call.meter.text))
         return f"(m1-m{self.record.read})\n{text}" if text and self.record.read < cut else text
 
-    def _moved(self, record: Record, cut: int) -> Record:
-        mark = f"{self._call.history.mark(cut):x}"
+    def _moved(self, record: Summary, cut: int) -> Summary:
+        mark = f"{self._call.history.hash_up_to(cut):x}"
         return record._replace(by=self._summarizer.signature, cut=cut, mark=mark)
 
-    def _updated(self, last: Record, cut: int, limit: int) -> Record:
+    def _updated(self, last: Summary, cut: int, limit: int) -> Summary:
         """Read page by page. Whatever happens, the pages that were finished count."""
         record = last._replace(misses=last.misses + 1)
         if last.misses not in (0, 1, 3) and last.misses % 8 != 7:  # ever longer rests
@@ -80,7 +80,7 @@ class Rolling:
             return record._replace(read=cut)
         return record
 
-    def _read(self, last: Record, cut: int, limit: int) -> Iterator[tuple[int, tuple[Line, ...]]]:
+    def _read(self, last: Summary, cut: int, limit: int) -> Iterator[tuple[int, tuple[Line, ...]]]:
         """After each page, its last message and the new summary, which is empty if unusable."""
         summarizer, meter = self._summarizer, meter_for(self._summarizer.info)
         own = summarizer.info.window
@@ -89,7 +89,7 @@ class Rolling:
         room = min(window - 2 * limit, own - summarizer.info.output if own else window) * _MARGIN
         history = self._call.history
         unread = history.between(last.read, cut)
-        if last.read < history.past.count:  # an earlier failure left some that are archived now
+        if last.read < history.archived.count:  # an earlier failure left some that are archived now
             unread = [e for e in history.recallable(cut, everything=False) if e.number > last.read]
         pages, lines = Pages(unread, meter.text), last.lines
 

@@ -12,7 +12,7 @@ from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable, ensure_config
 
-from langchain_ctxbudget.core.history import fingerprint
+from langchain_ctxbudget.messages.identity import fingerprint
 from langchain_ctxbudget.providers import ModelInfo, describe
 from langchain_ctxbudget.summary.lines import Line, write
 from langchain_ctxbudget.summary.pages import Piece

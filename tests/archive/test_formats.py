@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from langchain_ctxbudget import read_transcript
-from langchain_ctxbudget.core.state import State
+from langchain_ctxbudget.state.state import State
 from tests.support.shop import say, shop, texts, thread, track_orders, turns_of
 
 STORED, STORED_V2 = (

@@ -4,7 +4,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 
 from langchain_ctxbudget.memory import Memory
-from langchain_ctxbudget.words import terms
+from langchain_ctxbudget.text.words import terms
 from tests.memory.doubles import calling, claim, claiming, noticing
 
 

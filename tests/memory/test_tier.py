@@ -9,9 +9,9 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.store.memory import InMemoryStore
 from xxhash import xxh3_64_intdigest
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.memory import Memory
-from langchain_ctxbudget.memory.tier import consult
+from langchain_ctxbudget.memory.consult import consult
+from langchain_ctxbudget.messages.entries import Entry
 from tests.memory.doubles import Scripted, claiming, noticing
 
 with_and_without_state = pytest.mark.parametrize("stateful", [True, False])

@@ -3,7 +3,7 @@
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from xxhash import xxh3_64_intdigest
 
-from langchain_ctxbudget.core.entries import Entry
+from langchain_ctxbudget.messages.entries import Entry
 
 WHO = {"human": "user", "ai": "assistant", "tool": "tool"}
 HOSTILE = ["1", "/", ".", '"', " ", "<", "a-", "\n", "\0\ud800<|endoftext|>", "İ", "订"]

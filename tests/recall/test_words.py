@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from langchain_ctxbudget.quoting import defuse
-from langchain_ctxbudget.words import terms
+from langchain_ctxbudget.text.quoting import defuse
+from langchain_ctxbudget.text.words import terms
 
 
 @pytest.mark.parametrize(

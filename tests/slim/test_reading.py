@@ -1,7 +1,7 @@
 import pytest
 
-from langchain_ctxbudget.slim.errors import error_lines
-from langchain_ctxbudget.slim.parsing import parse_data, write_data
+from langchain_ctxbudget.text.errors import error_lines
+from langchain_ctxbudget.text.parsing import parse_data, write_data
 
 
 @pytest.mark.parametrize("number", ["1299.50", "1E5", "-0", "0.1000000000000000055", "9" * 30])

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from langchain_ctxbudget.slim.parsing import parse_data, write_data
+from langchain_ctxbudget.text.parsing import parse_data, write_data
 from tests.slim.samples import DIFF, FILLER, LISTING, LOG, SOURCE, fitted, orders
 
 PRICES = "\n".join(f"Item SKU-{1000 + n} costs ${10 + n * 1.37:.2f}" for n in range(300))

@@ -11,9 +11,10 @@ from langchain_core.messages import BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.history import fingerprint, is_blank, key_of
-from langchain_ctxbudget.core.sizes import size_of
+from langchain_ctxbudget.messages.entries import as_blocks, is_blank
+from langchain_ctxbudget.messages.identity import fingerprint, key_of
 from langchain_ctxbudget.providers import Meter
+from langchain_ctxbudget.providers.sizes import size_of
 
 Schema = dict[str, Any]
 
@@ -70,10 +71,6 @@ def _merge(instructions: Sequence[BaseMessage]) -> BaseMessage | None:
         return messages[0].model_copy(update={"content": "\n\n".join(texts)})
     blocks = [block for content in contents for block in as_blocks(content)]
     return messages[0].model_copy(update={"content": blocks})
-
-
-def as_blocks(content: str | list[Any]) -> list[Any]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _read_tool(tool: Any) -> tuple[Schema, int]:

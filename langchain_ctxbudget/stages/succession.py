@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.core.history import fingerprint
-from langchain_ctxbudget.core.plan import Plan
-from langchain_ctxbudget.core.state import Frozen, State
+from langchain_ctxbudget.messages.identity import fingerprint
+from langchain_ctxbudget.plan.walk import Plan
+from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.state.state import Frozen, State
 
 
 def successor(
-    call: Call,
+    call: ModelCall,
     room: int,
     plan: Plan,
     digest: Frozen,
@@ -31,7 +31,7 @@ def successor(
         cuts=bool(walk.fold.cut),
         facts={str(number): f"{fingerprint(text):x}" for number, text in facts.items()},
         rewritten=max(walk.fold.at if walk.fold.cut else 0, walk.released),
-        lessons={**last.lessons, call.target: call.lesson},
+        lessons={**last.lessons, call.target: call.calibration},
         tiers=tiers,
     )
     if call.follows:
@@ -40,7 +40,7 @@ def successor(
     return state
 
 
-def prefix_break(call: Call, state: State) -> str | None:
+def prefix_break(call: ModelCall, state: State) -> str | None:
     """Why the request that `state` describes does not extend the last one."""
     last = call.last
     old, new = last.plan.walk, state.plan.walk

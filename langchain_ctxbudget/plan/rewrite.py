@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from langchain_core.messages import BaseMessage
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.entries import Entry, is_text, scalars
-from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.core.steps import Step
+from langchain_ctxbudget.messages.entries import Entry, is_text, scalars
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.messages.steps import Step
 from langchain_ctxbudget.providers import Meter
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
 from langchain_ctxbudget.settings import Settings
@@ -59,7 +59,7 @@ class Rewriter:
         rows, hits = settings.rows, settings.hits
 
         def by_kind(room: int) -> str:
-            request = step.request.text if step.request else ""
+            request = step.question.text if step.question else ""
             said = [_in_brief(call["args"]), *map(str, scalars(call["args"])), step.lead.text]
             focus = "\n".join([*said, request])
             return slim(result.text, room, count, handle=handle, focus=focus, rows=rows, hits=hits)
@@ -74,7 +74,7 @@ class Rewriter:
 
         if callable(own):
             return self._rewrite(result, limit, by_own_function, own.__call__)
-        how = (step.lead.key, step.request and step.request.key, rows, hits)
+        how = (step.lead.key, step.question and step.question.key, rows, hits)
         return self._rewrite(result, limit, by_kind, how)
 
     def recalled(self, step: Step, call: dict[str, Any], result: Entry, limit: int) -> Sized:
@@ -87,7 +87,9 @@ class Rewriter:
             warning = f"[{history.trouble}]\n" if history.trouble else ""
             return warning + answer(arguments, earlier, max(room - count(warning), 1), count)
 
-        return self._rewrite(result, limit, write, (history.mark(step.last), history.past.name))
+        return self._rewrite(
+            result, limit, write, (history.hash_up_to(step.last), history.archived.name)
+        )
 
     def _rewrite(
         self, entry: Entry, limit: int, write: Callable[[int], str], how: Hashable

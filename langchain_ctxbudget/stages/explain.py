@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from langchain_ctxbudget.core.assemble import PARTS, Request
-from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.core.state import State
-from langchain_ctxbudget.core.succession import prefix_break
+from langchain_ctxbudget.plan.assemble import PARTS, Request
 from langchain_ctxbudget.report import Report
+from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.stages.succession import prefix_break
+from langchain_ctxbudget.state.state import State
 
 
 def explain(
-    call: Call, request: Request, state: State, notes: list[str], summary_tokens: int
+    call: ModelCall, request: Request, state: State, notes: list[str], summary_tokens: int
 ) -> Report:
     """The report of the fit that led from `call.last` to `state`."""
     static, fold = call.static, state.plan.walk.fold
     before = {"system": static.system_tokens, "tools": static.tool_tokens}
     before |= {part: state.plan.totals.get(who, 0) for who, part in PARTS.items()}
     return Report(
-        limit=min(call.limit, call.lesson.limit or call.limit),
+        limit=min(call.limit, call.calibration.limit or call.limit),
         before=_corrected(before, call),
         after=_corrected(request.parts, call),
         exact=call.meter.exact,
@@ -32,24 +32,24 @@ def explain(
         prefix_break=prefix_break(call, state),
         cached=call.usage.cached / call.usage.input if call.usage else None,
         notes=(*_notes(call, request, state), *notes),
-        applied=not call.settings.report_only or bool(call.history.past.count),
+        applied=not call.settings.report_only or bool(call.history.archived.count),
     )
 
 
-def _corrected(parts: dict[str, int], call: Call) -> dict[str, int]:
+def _corrected(parts: dict[str, int], call: ModelCall) -> dict[str, int]:
     counted = sum(parts.values())
-    correction = call.lesson.correct(counted) - counted
+    correction = call.calibration.correct(counted) - counted
     return {**parts, "correction": correction} if correction else parts
 
 
-def _notes(call: Call, request: Request, state: State) -> Iterator[str]:
+def _notes(call: ModelCall, request: Request, state: State) -> Iterator[str]:
     history, fold = call.history, state.plan.walk.fold
     if request.repairs:
         yield f"Repaired {request.repairs} blank or unpaired messages, in the request only."
-    if call.lesson.limit:
-        yield f"The server takes no more than {call.lesson.limit:,} tokens."
-    if call.lesson.ceiling:
-        yield f"After a refusal, requests are kept under {call.lesson.ceiling:,} tokens."
+    if call.calibration.limit:
+        yield f"The server takes no more than {call.calibration.limit:,} tokens."
+    if call.calibration.ceiling:
+        yield f"After a refusal, requests are kept under {call.calibration.ceiling:,} tokens."
     if history.trouble:
         yield history.trouble
     if not fold.at:
@@ -62,7 +62,7 @@ def _notes(call: Call, request: Request, state: State) -> Iterator[str]:
     ]
     if yielded:
         yield f"Pins that no longer fit word for word: {', '.join(yielded)}."
-    latest = history.request_at(len(history))
+    latest = history.question_at(len(history))
     if latest:
         is_thinned = latest.number <= fold.cut and latest.number not in fold.whole
         if is_thinned or latest.handle in request.shortened:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.memory.backends.base import Backend
 from langchain_ctxbudget.memory.credentials import holds_secret
 from langchain_ctxbudget.memory.evidence import Claim, may_replace, verify
@@ -18,14 +17,15 @@ from langchain_ctxbudget.memory.fact import (
     to_record,
 )
 from langchain_ctxbudget.memory.ranking import rank, standing
-from langchain_ctxbudget.words import terms
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.text.words import terms
 
 _NEIGHBOURS = 100  # fetched by meaning, before importance and recency reorder them
 _QUERY_CHARACTERS = 2_000
 _KNOWN_FACTS = 10  # shown to the extractor, so that it can say which one has changed
 
 
-class Shelf:
+class FactStore:
     """Facts by owner, over a backend."""
 
     def __init__(self, backend: Backend) -> None:

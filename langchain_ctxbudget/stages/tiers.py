@@ -8,17 +8,17 @@ from __future__ import annotations
 from typing import Any
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.assemble import digest_message
-from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.core.fold import FRAME, Fold, whole_cost
-from langchain_ctxbudget.core.limits import Limits
-from langchain_ctxbudget.core.sizes import size_of
-from langchain_ctxbudget.core.state import Frozen
-from langchain_ctxbudget.core.steps import Step
-from langchain_ctxbudget.core.view import View
 from langchain_ctxbudget.digest import Digest, build_digest
+from langchain_ctxbudget.messages.steps import Step
+from langchain_ctxbudget.plan.assemble import digest_message
+from langchain_ctxbudget.plan.fold import FRAME, Fold, whole_cost
+from langchain_ctxbudget.plan.limits import Limits
+from langchain_ctxbudget.plan.view import View
+from langchain_ctxbudget.providers.sizes import size_of
 from langchain_ctxbudget.recall.passages import passages
-from langchain_ctxbudget.summary.rolling import Rolling
+from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.state.state import Frozen
+from langchain_ctxbudget.summary.rolling import RollingSummary
 
 _DIGESTS: Cache[Digest] = Cache(16 * MEGABYTE)
 _PASSAGES: Cache[str] = Cache(8 * MEGABYTE)
@@ -26,10 +26,10 @@ _PASSAGES: Cache[str] = Cache(8 * MEGABYTE)
 _CONTEXT_MESSAGES = 4  # what a new user message is taken to follow on from
 
 
-def digest_for(call: Call, fold: Fold, limit: int, summary: str = "") -> Digest:
+def digest_for(call: ModelCall, fold: Fold, limit: int, summary: str = "") -> Digest:
     """The digest of what `fold` takes, as a message of at most `limit` tokens."""
     history, meter = call.history, call.meter
-    conversation = (history.mark(fold.at), history.past.name)
+    conversation = (history.hash_up_to(fold.at), history.archived.name)
     name = (
         meter,
         call.signature,
@@ -42,7 +42,7 @@ def digest_for(call: Call, fold: Fold, limit: int, summary: str = "") -> Digest:
     )
     if (known := _DIGESTS.get(name)) is not None:
         return known
-    archived, carried = history.past.count, history.past.excerpts()
+    archived, carried = history.archived.count, history.archived.excerpts()
     if carried is None:
         folded = history.recallable(fold.cut, everything=True)
     else:
@@ -72,14 +72,14 @@ class Tiers:
         notes: Lines for the report.
     """
 
-    def __init__(self, call: Call, user: str | None) -> None:
+    def __init__(self, call: ModelCall, user: str | None) -> None:
         self._call, self._user = call, user
         self.saved: dict[str, Any] = dict(call.last.tiers)
         self.notes: list[str] = []
         self._rolling = None
         self._may_reuse = call.follows and call.last.settings == call.signature
         if call.settings.summarizer is not None and not call.settings.report_only:
-            self._rolling = Rolling(call, self.saved.pop("summary", None), self.notes)
+            self._rolling = RollingSummary(call, self.saved.pop("summary", None), self.notes)
             self._may_reuse &= self._keep_summary(self._rolling)  # not another summariser's
 
     @property
@@ -103,7 +103,7 @@ class Tiers:
             self.notes.append(f"The digest has no room for all the rules and plans in {handles}.")
         return Frozen(digest.text, digest.kept, digest.dropped)
 
-    def _keep_summary(self, rolling: Rolling) -> bool:
+    def _keep_summary(self, rolling: RollingSummary) -> bool:
         """Put the summary in the state, if there is one."""
         if rolling.record.cut:
             self.saved["summary"] = rolling.record.dump()
@@ -133,8 +133,8 @@ class Tiers:
         name = (
             call.meter,
             call.signature,
-            history.mark(step.last),
-            history.past.name,
+            history.hash_up_to(step.last),
+            history.archived.name,
             fold,
             limit,
             id(embeddings),
@@ -150,7 +150,7 @@ class Tiers:
             return passages(
                 step.lead.text,
                 folded,
-                key=history.mark(fold.cut) + len(folded),
+                key=history.hash_up_to(fold.cut) + len(folded),
                 later=history.between(fold.cut, before),
                 recent="\n".join(entry.full_text for entry in recent),
                 shown=shown,
@@ -176,7 +176,7 @@ class Tiers:
         if not self._user:
             self.notes.append("Memory is off for this call, which has no user id.")
             return {}
-        from langchain_ctxbudget.memory.tier import consult
+        from langchain_ctxbudget.memory.consult import consult
 
         found = consult(
             settings.memory,

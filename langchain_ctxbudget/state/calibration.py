@@ -13,7 +13,7 @@ LEAST_REAL_WINDOW = 1000
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Calibration:
     """What is known of one model. Zero stands for unknown.
 
     Attributes:
@@ -50,7 +50,7 @@ class Lesson:
             tokens = self.counted + left / (self._ratio * (1 + margin))
         return int(min(tokens, self.ceiling or tokens))
 
-    def after_usage(self, counted: int, reported: int, *, exact: bool) -> Lesson:
+    def after_usage(self, counted: int, reported: int, *, exact: bool) -> Calibration:
         """Learn from the input tokens that a reply reports."""
         first_counted, first_reported, calls = self.stall
         if abs(reported - first_reported) > 0.1 * first_reported or counted < first_counted:
@@ -59,7 +59,7 @@ class Lesson:
         has_stalled = calls >= 2 and (counted > 1.35 * first_counted or is_far_too_low)
         if has_stalled and reported >= LEAST_REAL_WINDOW and reported < 0.8 * counted:
             # Requests grow and the reports do not: the server is cutting the prompt.
-            return Lesson(limit=min(reported, first_reported))
+            return Calibration(limit=min(reported, first_reported))
 
         lesson = replace(self, stall=(first_counted, first_reported, calls + 1))
         # The largest request says most about a full window, unless a smaller one proves it low.
@@ -71,7 +71,9 @@ class Lesson:
             return replace(lesson, counted=counted, reported=reported)
         return lesson
 
-    def after_refusal(self, overflow: Overflow, counted: int, static: int, reserve: int) -> Lesson:
+    def after_refusal(
+        self, overflow: Overflow, counted: int, static: int, reserve: int
+    ) -> Calibration:
         """Learn from a refused request of `counted` tokens, so that the next one is smaller."""
         lesson = self
         if overflow.sent and counted / 2 <= overflow.sent <= 8 * counted:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import logging
 from contextlib import suppress
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.call import Call
+from langchain_ctxbudget.notes import logger
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.settings import tokens_of
-
-logger = logging.getLogger("langchain_ctxbudget")
+from langchain_ctxbudget.stages.call import ModelCall
 
 _WARNED: Cache[bool] = Cache(MEGABYTE)
 
 
-def announce(call: Call, report: Report) -> None:
+def announce(call: ModelCall, report: Report) -> None:
     """Log and stream a new fold, give any warning once, and call `on_fit`."""
     _warn(call)
     if report.new_fold:
@@ -31,7 +29,7 @@ def announce(call: Call, report: Report) -> None:
             logger.exception("on_fit raised an error.")
 
 
-def _warn(call: Call) -> None:
+def _warn(call: ModelCall) -> None:
     static, last, limit = call.static, call.last, call.limit
     is_seen = static.system or static.schemas  # headroom is the user's own choice
     is_large = is_seen and static.tokens > tokens_of(call.settings.shares.static, limit)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.core.lessons import Lesson
-from langchain_ctxbudget.core.state import State, StateDict
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.state.calibration import Calibration
+from langchain_ctxbudget.state.state import State, StateDict
 
 _ALIKE = 8  # conversations remembered among those with no thread id and the same first message
 
@@ -43,7 +43,7 @@ class Recent:
 
     def taught(self, state: State, target: str) -> State:
         """`state`, with the limit that another conversation has learned."""
-        lesson = state.lessons.get(target, Lesson())
+        lesson = state.lessons.get(target, Calibration())
         if lesson.limit or target not in self.limits:
             return state
         return state.with_lesson(target, replace(lesson, limit=self.limits[target]))

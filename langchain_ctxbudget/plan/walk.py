@@ -11,10 +11,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from langchain_ctxbudget.core.fold import Fold, first_fold, fold_steps, steps_in_turns
-from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.core.steps import Step
-from langchain_ctxbudget.core.view import View
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.messages.steps import Step
+from langchain_ctxbudget.plan.fold import Fold, first_fold, fold_steps, steps_in_turns
+from langchain_ctxbudget.plan.view import View
 
 Recall = Callable[[Step, Fold, int], str]
 """Passages for a user step from what the fold took, in at most that many tokens."""
@@ -90,9 +90,9 @@ class Plan:
     def leads_to(self, history: History) -> bool:
         """Whether `history` only adds whole steps to what this plan has seen."""
         return (
-            history.past.count <= min(self.grid.fold.cut, self.walk.fold.cut)
+            history.archived.count <= min(self.grid.fold.cut, self.walk.fold.cut)
             and self.seen <= len(history)
-            and self.mark == f"{history.mark(self.seen):x}"
+            and self.mark == f"{history.hash_up_to(self.seen):x}"
             and (self.seen in (0, len(history)) or history[self.seen + 1].who != "tool")
         )
 
@@ -102,7 +102,7 @@ def extend(plan: Plan, view: View, recall: Recall) -> Plan:
     history = view.history
     if not plan.seen:
         start = Walk.after(first_fold(view), view)
-        plan = Plan(history.past.count, "", dict(history.past.totals), start, start)
+        plan = Plan(history.archived.count, "", dict(history.archived.totals), start, start)
     totals = dict(plan.totals)
     for entry in history.between(plan.seen):
         totals[entry.who] = totals.get(entry.who, 0) + view.size(entry)
@@ -119,7 +119,7 @@ def extend(plan: Plan, view: View, recall: Recall) -> Plan:
             walk = _with_passages(walk, step, view, recall)
     for step in steps:
         walk = _with_passages(_advance(walk, step, view), step, view, recall)
-    return Plan(len(history), f"{history.mark(len(history)):x}", totals, grid, walk)
+    return Plan(len(history), f"{history.hash_up_to(len(history)):x}", totals, grid, walk)
 
 
 def _advance(walk: Walk, step: Step, view: View) -> Walk:
@@ -136,7 +136,7 @@ def _advance(walk: Walk, step: Step, view: View) -> Walk:
 def _with_passages(walk: Walk, step: Step, view: View, recall: Recall) -> Walk:
     """Recall passages for a user's step. Older ones give way before anything folds."""
     limits, number = view.limits, step.lead.number
-    wants = step.lead is step.request and 0 < walk.fold.cut < number and limits.recalled
+    wants = step.lead is step.question and 0 < walk.fold.cut < number and limits.recalled
     if wants and not (text := recall(step, walk.fold, limits.recalled)):
         walk = _with_full_digest(walk, step, view)
     elif wants:
@@ -151,7 +151,9 @@ def _with_passages(walk: Walk, step: Step, view: View, recall: Recall) -> Walk:
             walk.recalled += ((number, text, view.meter.text(text) + JOINT),)
 
     # All the older passages go at once, so that the prefix breaks once.
-    current = tuple(row for row in walk.recalled if step.request and row[0] == step.request.number)
+    current = tuple(
+        row for row in walk.recalled if step.question and row[0] == step.question.number
+    )
     for kept in (walk.recalled, current, ()):
         if not kept or walk.used + sum(tokens for *_, tokens in kept) <= limits.trigger:
             if len(kept) < len(walk.recalled):

@@ -6,10 +6,10 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from langchain_ctxbudget.core.fold import Fold
-from langchain_ctxbudget.core.history import fingerprint
-from langchain_ctxbudget.core.lessons import Lesson
-from langchain_ctxbudget.core.plan import Plan, Walk
+from langchain_ctxbudget.messages.identity import fingerprint
+from langchain_ctxbudget.plan.fold import Fold
+from langchain_ctxbudget.plan.walk import Plan, Walk
+from langchain_ctxbudget.state.calibration import Calibration
 
 VERSION = 1
 
@@ -52,10 +52,10 @@ class State:
     cuts: bool = False
     facts: dict[str, str] = field(default_factory=dict)
     rewritten: int = 0
-    lessons: dict[str, Lesson] = field(default_factory=dict)
+    lessons: dict[str, Calibration] = field(default_factory=dict)
     tiers: dict[str, Any] = field(default_factory=dict)
 
-    def with_lesson(self, target: str, lesson: Lesson) -> State:
+    def with_lesson(self, target: str, lesson: Calibration) -> State:
         return replace(self, lessons={**self.lessons, target: lesson})
 
     def dump(self) -> StateDict:
@@ -76,7 +76,7 @@ class State:
         walks = {name: _load_walk(data["plan"][name]) for name in ("grid", "walk")}
         state.plan = Plan(**{**data["plan"], **walks})
         state.digest = Frozen(*data["digest"])
-        state.lessons = {model: Lesson(**lesson) for model, lesson in data["lessons"].items()}
+        state.lessons = {model: Calibration(**lesson) for model, lesson in data["lessons"].items()}
         return state
 
 

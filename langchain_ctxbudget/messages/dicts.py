@@ -15,13 +15,14 @@ from langchain_core.messages import (
 )
 from langchain_core.messages.tool import invalid_tool_call, tool_call
 
-from langchain_ctxbudget.core.history import PIN, is_ours
+from langchain_ctxbudget.messages.identity import is_ours
+from langchain_ctxbudget.messages.pins import PIN
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _READ = ("role", "content", "name", "tool_call_id", "tool_calls")
 
 
-class Given:
+class CallerMessages:
     """The caller's messages as LangChain messages, and the way back to the caller's kind."""
 
     def __init__(self, messages: Iterable[Any]) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from langchain_core.messages import BaseMessage
 
 from langchain_ctxbudget.cache import MEGABYTE, Cache
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import key_of
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.identity import key_of
 from langchain_ctxbudget.providers import Meter
 
 _COUNTS: Cache[int] = Cache(16 * MEGABYTE)

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import is_blank
+from langchain_ctxbudget.messages.entries import Entry, is_blank
 
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 
@@ -18,7 +17,7 @@ class Step(NamedTuple):
     """A user message, a reply, or a tool call, with the tool results that follow it."""
 
     entries: Sequence[Entry]
-    request: Entry | None
+    question: Entry | None
     """The user message that this step works on."""
 
     @property
@@ -30,15 +29,15 @@ class Step(NamedTuple):
         return self.entries[-1].number
 
 
-class Answer(NamedTuple):
+class ToolPair(NamedTuple):
     """A tool call and its result, if the history has one."""
 
     call: dict[str, Any]
     result: Entry | None
 
 
-def split(entries: Sequence[Entry], request: Entry | None) -> list[Step]:
-    """Group `entries` into steps. `request` is the latest user message before them."""
+def split(entries: Sequence[Entry], question: Entry | None) -> list[Step]:
+    """Group `entries` into steps. `question` is the latest user message before them."""
     steps: list[Step] = []
     group: list[Entry] = []
     for entry in entries:
@@ -46,12 +45,12 @@ def split(entries: Sequence[Entry], request: Entry | None) -> list[Step]:
             group.append(entry)
             continue
         if entry.who == "user" and not is_blank(entry.message):
-            request = entry
-        steps.append(Step(group := [entry], request))
+            question = entry
+        steps.append(Step(group := [entry], question))
     return steps
 
 
-def pair(step: Step) -> tuple[BaseMessage | None, list[Answer], list[Entry]]:
+def pair(step: Step) -> tuple[BaseMessage | None, list[ToolPair], list[Entry]]:
     """The step's own message, each of its calls with its result, and results with no call."""
     if step.lead.who == "tool":
         return None, [], list(step.entries)
@@ -62,7 +61,7 @@ def pair(step: Step) -> tuple[BaseMessage | None, list[Answer], list[Entry]]:
     answers = []
     for call in _calls(message):
         results = waiting.get(call["id"] or "")
-        answers.append(Answer(call, results.popleft() if results else None))
+        answers.append(ToolPair(call, results.popleft() if results else None))
     if len({call["id"] for call, _ in answers if call["id"]}) < len(answers):
         message, answers = _renumber(step.lead, answers)
     answers.sort(key=lambda answer: answer.result.number if answer.result else step.last + 1)
@@ -76,7 +75,7 @@ def _calls(message: BaseMessage) -> list[Any]:
     return []
 
 
-def _renumber(lead: Entry, answers: list[Answer]) -> tuple[BaseMessage, list[Answer]]:
+def _renumber(lead: Entry, answers: list[ToolPair]) -> tuple[BaseMessage, list[ToolPair]]:
     """Give calls with missing or repeated ids new ones, and drop their provider-format copies."""
     message, valid = lead.message, len(lead.calls)
     calls = [{**call, "id": f"call{lead.number:03}{i:02}"} for i, (call, _) in enumerate(answers)]
@@ -91,5 +90,5 @@ def _renumber(lead: Entry, answers: list[Answer]) -> tuple[BaseMessage, list[Ans
             name: value for name, value in message.additional_kwargs.items() if name != "tool_calls"
         },
     }
-    renamed = [Answer(call, result) for call, (_, result) in zip(calls, answers, strict=True)]
+    renamed = [ToolPair(call, result) for call, (_, result) in zip(calls, answers, strict=True)]
     return message.model_copy(update=update), renamed

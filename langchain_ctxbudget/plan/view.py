@@ -9,16 +9,18 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.history import History, is_blank, is_pinned, our_id
-from langchain_ctxbudget.core.limits import Limits
-from langchain_ctxbudget.core.rewrite import Rewriter, Sized
-from langchain_ctxbudget.core.sizes import size_of, size_or_sample
-from langchain_ctxbudget.core.steps import Answer, Step, pair, split
+from langchain_ctxbudget.messages.entries import Entry, is_blank
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.messages.identity import our_id
+from langchain_ctxbudget.messages.pins import is_pinned
+from langchain_ctxbudget.messages.steps import Step, ToolPair, pair, split
+from langchain_ctxbudget.plan.limits import Limits
+from langchain_ctxbudget.plan.rewrite import Rewriter, Sized
 from langchain_ctxbudget.providers import Meter
-from langchain_ctxbudget.quoting import defuse
+from langchain_ctxbudget.providers.sizes import size_of, size_or_sample
 from langchain_ctxbudget.recall.tool import PLACEHOLDER, RECALL_TOOL
 from langchain_ctxbudget.settings import Settings
+from langchain_ctxbudget.text.quoting import defuse
 
 NO_RESULT = "[This call has no recorded result. It may or may not have run.]"
 EMPTY_MESSAGE = "[empty message]"
@@ -56,7 +58,7 @@ class View:
 
     def steps(self, after: int, last: int | None = None) -> list[Step]:
         """The steps numbered above `after`, up to and including `last`."""
-        return split(self.history.between(after, last), self.history.request_at(after))
+        return split(self.history.between(after, last), self.history.question_at(after))
 
     def size(self, entry: Entry) -> int:
         """The tokens of `entry` as it stands in the history."""
@@ -104,7 +106,7 @@ class View:
             )
         if note:
             self._repair(shown, note)
-        if lead.number - 1 > self.history.past.count:
+        if lead.number - 1 > self.history.archived.count:
             shown.tokens += self.meter.between(
                 self.history[lead.number - 1].message.type, lead.message.type
             )
@@ -113,7 +115,7 @@ class View:
         return shown
 
     def _show_results(
-        self, shown: Shown, step: Step, answers: list[Answer], tight: bool, squeeze: int | None
+        self, shown: Shown, step: Step, answers: list[ToolPair], tight: bool, squeeze: int | None
     ) -> None:
         wholes = [self._whole(answer) for answer in answers]
         if tight or sum(tokens for _, tokens in wholes) > self.limits.tool_results:
@@ -134,7 +136,7 @@ class View:
                 message = message.model_copy(update={"tool_call_id": call["id"]})
             shown.add(message, tokens)
 
-    def _whole(self, answer: Answer) -> Sized:
+    def _whole(self, answer: ToolPair) -> Sized:
         """A result uncut. A recalled page is taken to fill the share."""
         call, result = answer
         if result is None:
@@ -145,7 +147,7 @@ class View:
             return Sized(result.message, max(self.limits.tool_results, self.limits.short_result))
         return Sized(result.message, self.size(result))
 
-    def _densest(self, answer: Answer, whole: Sized) -> Sized:
+    def _densest(self, answer: ToolPair, whole: Sized) -> Sized:
         (call, result), limits = answer, self.limits
         least = max(limits.room * _DENSE_FROM, 100)
         if not (result and least < whole.tokens <= _DENSE_UP_TO * limits.tool_results):
@@ -155,7 +157,9 @@ class View:
         dense = self._rewriter.dense(result)
         return dense if dense and dense.tokens <= _DENSE_AT_MOST * whole.tokens else whole
 
-    def _share_out(self, answers: list[Answer], sizes: list[int], squeeze: int | None) -> list[int]:
+    def _share_out(
+        self, answers: list[ToolPair], sizes: list[int], squeeze: int | None
+    ) -> list[int]:
         """Each result's limit. Parallel results share one allowance, unless they have their own."""
         limits, sharing = list(sizes), {}
         for index, (call, result) in enumerate(answers):

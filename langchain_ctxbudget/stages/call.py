@@ -8,22 +8,22 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from langchain_ctxbudget.core.history import History
-from langchain_ctxbudget.core.lessons import LEAST_REAL_WINDOW, Lesson
-from langchain_ctxbudget.core.limits import MIN_ROOM
-from langchain_ctxbudget.core.plan import Plan
-from langchain_ctxbudget.core.sizes import size_or_sample
-from langchain_ctxbudget.core.state import State
-from langchain_ctxbudget.core.static import Static
 from langchain_ctxbudget.errors import BudgetError
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.plan.limits import MIN_ROOM
+from langchain_ctxbudget.plan.static import Static
+from langchain_ctxbudget.plan.walk import Plan
 from langchain_ctxbudget.providers import ModelInfo, Usage, meter_for, read_usage
+from langchain_ctxbudget.providers.sizes import size_or_sample
 from langchain_ctxbudget.settings import Settings
+from langchain_ctxbudget.state.calibration import LEAST_REAL_WINDOW, Calibration
+from langchain_ctxbudget.state.state import State
 
 _STEADY = 0.9  # a room this near to the best one is kept, so that the prefix is too
 _SLACK = 0.97  # a room that had to shrink takes this much, so that it need not shrink again
 
 
-class Call:
+class ModelCall:
     """All that is settled before anything is cut.
 
     Attributes:
@@ -50,9 +50,9 @@ class Call:
         self.signature = f"{self.meter.name}/{settings.signature}"
         self.follows = last.plan.leads_to(history)
         self.usage = self._usage()
-        self.lesson = self._lesson()
+        self.calibration = self._lesson()
         margin = 0 if self.meter.exact else settings.margin
-        self.capacity = self.lesson.capacity(self.limit, margin)
+        self.capacity = self.calibration.capacity(self.limit, margin)
 
     def room(self) -> int:
         """Tokens for the messages. It stays as it was unless there is real cause to change."""
@@ -69,7 +69,7 @@ class Call:
         if room >= MIN_ROOM:
             return
         sizes = (size_or_sample(entry, self.meter, MIN_ROOM) for entry in self.history.entries)
-        least = MIN_ROOM if self.history.past.count else min(sum(sizes), MIN_ROOM)
+        least = MIN_ROOM if self.history.archived.count else min(sum(sizes), MIN_ROOM)
         if least > room:
             tools = {f"tool {name}": tokens for name, tokens in self.static.by_tool().items()}
             parts = {
@@ -94,8 +94,8 @@ class Call:
                 return read_usage(reply, self.model)
         return None
 
-    def _lesson(self) -> Lesson:
-        lesson = self.last.lessons.get(self.target, Lesson())
+    def _lesson(self) -> Calibration:
+        lesson = self.last.lessons.get(self.target, Calibration())
         if lesson.ceiling < LEAST_REAL_WINDOW / 2 and len(self.history) != self.last.plan.seen:
             lesson = replace(lesson, ceiling=0)  # no window is so small: it was a passing fault
         if not self.usage:

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-from langchain_ctxbudget.core.entries import Entry
-from langchain_ctxbudget.core.steps import Step
-from langchain_ctxbudget.core.view import Shown, View
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.steps import Step
+from langchain_ctxbudget.plan.view import Shown, View
 
 FRAME = 60
 """Tokens of a digest that is no more than its mark."""
@@ -51,8 +51,8 @@ class Fold(NamedTuple):
 def first_fold(view: View) -> Fold:
     """Where a plan starts: only the archive is folded, and a user's turn must come first."""
     history = view.history
-    if archived := history.past.count:
-        return _folded_whole(view, Step((), history.request_at(archived)), archived)
+    if archived := history.archived.count:
+        return _folded_whole(view, Step((), history.question_at(archived)), archived)
     return Fold(digest=OPENER_TOKENS if len(history) and history[1].who != "user" else 0)
 
 
@@ -106,11 +106,11 @@ def steps_in_turns(steps: Sequence[Step], turns: int) -> int:
 def _said(view: View, last: int) -> int:
     """The tokens that the user has written up to `last`, as far as more makes a difference."""
     history = view.history
-    said = history.past.totals.get("user", 0)
+    said = history.archived.totals.get("user", 0)
     for entry in history.asked:
         if entry.number > last or said > 2 * view.limits.dialogue_digest:
             break
-        said += min(view.size(entry), _LONGEST_SAID) * (entry.number > history.past.count)
+        said += min(view.size(entry), _LONGEST_SAID) * (entry.number > history.archived.count)
     return said
 
 
@@ -154,7 +154,7 @@ def _word_for_word(view: View, newest: Step, cut: int, tail: int) -> tuple[tuple
             tokens += cost
         return fits
 
-    hold(newest.request, limits.room)
+    hold(newest.question, limits.room)
     for result in newest.entries[1:]:  # the model must learn how a call that it cannot see ended
         hold(result, 2 * limits.short_result)
     most = limits.room

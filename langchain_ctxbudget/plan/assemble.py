@@ -8,15 +8,16 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from langchain_ctxbudget.core.call import Call
-from langchain_ctxbudget.core.entries import is_text
-from langchain_ctxbudget.core.fold import OPENER, Fold
-from langchain_ctxbudget.core.history import History, is_pinned, our_id
-from langchain_ctxbudget.core.sizes import size_of
-from langchain_ctxbudget.core.state import State
-from langchain_ctxbudget.core.static import as_blocks
-from langchain_ctxbudget.core.view import View
+from langchain_ctxbudget.messages.entries import as_blocks, is_text
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.messages.identity import our_id
+from langchain_ctxbudget.messages.pins import is_pinned
+from langchain_ctxbudget.plan.fold import OPENER, Fold
+from langchain_ctxbudget.plan.view import View
 from langchain_ctxbudget.providers import Meter, conform
+from langchain_ctxbudget.providers.sizes import size_of
+from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.state.state import State
 
 PARTS = {"user": "user", "assistant": "assistant", "tool": "tool_results"}
 """The report's name for each speaker's tokens."""
@@ -39,7 +40,7 @@ class Request:
         self.parts[part] = self.parts.get(part, 0) + tokens
 
 
-def assemble(view: View, call: Call, state: State, facts: Mapping[int, str]) -> Request:
+def assemble(view: View, call: ModelCall, state: State, facts: Mapping[int, str]) -> Request:
     """Build the request that `state` describes. `facts` go with the user messages they number."""
     history, static, meter, walk = view.history, call.static, view.meter, state.plan.walk
     fold = walk.fold
@@ -106,7 +107,7 @@ def _account_for_rules(request: Request, before: list[BaseMessage], meter: Meter
 
 def digest_message(text: str, history: History, fold: Fold) -> HumanMessage:
     """The turn that stands in for a fold. Attachments of the request and of pins go with it."""
-    request = history.request_at(fold.at)
+    request = history.question_at(fold.at)
     media = [
         block
         for entry in (history[number] for number in fold.whole)

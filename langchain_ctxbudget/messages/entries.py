@@ -1,4 +1,4 @@
-"""A message as the core sees it: numbered, and identified by what it says."""
+"""A message as the library sees it: numbered, and identified by what it says."""
 
 from __future__ import annotations
 
@@ -76,6 +76,21 @@ class Entry(NamedTuple):
 
 def is_text(block: str | dict[str, Any]) -> bool:
     return isinstance(block, str) or block.get("type") in ("text", "input_text", "output_text")
+
+
+def is_blank(message: BaseMessage) -> bool:
+    """Whether the content holds nothing but white space."""
+    if isinstance(message.content, str):
+        return not message.content or message.content.isspace()
+    return all(
+        is_text(block)
+        and not (block if isinstance(block, str) else str(block.get("text") or "")).strip()
+        for block in message.content
+    )
+
+
+def as_blocks(content: str | list[Any]) -> list[Any]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _words(block: str | dict[str, Any]) -> str:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from langchain_ctxbudget.core.entries import Entry
 from langchain_ctxbudget.memory.blocks import Blocks
 from langchain_ctxbudget.memory.fact import owner_of
 from langchain_ctxbudget.memory.guard import UnavailableError
 from langchain_ctxbudget.memory.learning import learn
 from langchain_ctxbudget.memory.memory import Memory
-from langchain_ctxbudget.memory.thread import Thread, find_copy, keep_copy, restore
+from langchain_ctxbudget.memory.thread import MemoryState, find_copy, keep_copy, restore
+from langchain_ctxbudget.messages.entries import Entry
 
 
 class Consulted(NamedTuple):
@@ -56,7 +56,7 @@ def consult(
     owner = owner_of(user)
     turns = [entry for entry in entries if entry.who == "user"]
     if not turns:
-        return Consulted({}, asdict(Thread(owner)), [])
+        return Consulted({}, asdict(MemoryState(owner)), [])
     thread = restore(saved or find_copy(memory.threads, owner, turns, entries[-1]), owner, turns)
 
     notes = learn(memory, thread, turns, entries, start) if memory.extractor else []

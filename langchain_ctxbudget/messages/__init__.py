@@ -1,0 +1,1 @@
+"""Messages as the library sees them: numbered, hashed, and grouped into steps."""

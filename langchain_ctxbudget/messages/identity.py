@@ -1,0 +1,52 @@
+"""What tells messages apart: a hash of what each says, and the ids of those that we write."""
+
+from __future__ import annotations
+
+import marshal
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from xxhash import xxh3_64_intdigest
+
+_OURS = "ctxbudget-"
+
+_READ = ("type", "name", "content", "additional_kwargs")
+_READERS: dict[str, Callable[[dict[str, Any]], Any]] = {
+    "human": itemgetter(*_READ),
+    "ai": itemgetter(*_READ, "tool_calls", "invalid_tool_calls"),
+    "tool": itemgetter(*_READ, "tool_call_id", "status"),
+}
+
+
+def our_id(name: object) -> str:
+    """An id for a message that the budget writes, the same each time."""
+    return f"{_OURS}{name}"
+
+
+def is_ours(message: BaseMessage) -> bool:
+    return (message.id or "").startswith(_OURS)
+
+
+def fingerprint(text: str) -> int:
+    """A hash that is the same in every process."""
+    return xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"))
+
+
+def key_of(message: BaseMessage) -> int:
+    """A hash of all that a model reads in `message`. Its id plays no part.
+
+    Stored state, summaries and archives hold these hashes, so this is part of their formats.
+    """
+    said = (_READERS.get(message.type) or _read_any)(vars(message))
+    try:
+        return xxh3_64_intdigest(marshal.dumps(said, 2))  # format 2 is the same for equal values
+    except ValueError as error:
+        if "nested" in str(error):  # over 2,000 levels, which no client could write as JSON
+            raise ValueError("A message's content or arguments are nested too deeply") from None
+        return fingerprint(repr(said))  # it holds an object of some other class
+
+
+def _read_any(fields: dict[str, Any]) -> list[Any]:
+    return [fields.get(name) for name in (*_READ, "role", "tool_calls", "tool_call_id")]
