@@ -17,14 +17,14 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.store.base import BaseStore
 
 from langchain_ctxbudget.archive import namespace_of
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.history import Archived, History
 from langchain_ctxbudget.messages.identity import key_of
 
 VERSION = 1
 
-_BATCHES: Cache[Batch] = Cache(64 * MEGABYTE)
+_BATCHES: CacheKeys[Batch] = CacheKeys()
 
 
 class Batch(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import ToolCall
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.digest import tools
 from langchain_ctxbudget.digest.calls import CallReader
 from langchain_ctxbudget.digest.cues import is_rule, is_wish
@@ -32,8 +32,8 @@ _BYTES_A_STATEMENT = 1_500
 # Past the horizons, steps are read in this order until one more horizon is spent.
 _STANDS, _DONE, _WISHED, _SAID, _PASSING = range(5)
 
-_readings: Cache[tuple[list[Reading], int]] = Cache(48 * MEGABYTE)
-_glances: Cache[_Glance] = Cache(8 * MEGABYTE)
+_READINGS: CacheKeys[tuple[list[Reading], int]] = CacheKeys()
+_GLANCES: CacheKeys[_Glance] = CacheKeys()
 
 
 class _Glance(NamedTuple):
@@ -73,7 +73,7 @@ def _lasting_first(newest_first: Iterator[Step]) -> list[Step]:
     done: dict[int, tuple[tuple[bool, int, int], Step]] = {}
     for step in newest_first:
         name = (step.lead.key, step.entries[-1].key)
-        rank, kind = _glances.get(name) or _glances.put(name, _glance(step))
+        rank, kind = _GLANCES.get(name) or _GLANCES.put(name, _glance(step))
         if step.lead.who == "user":
             said.append((rank, kind, step))
         elif step.lead.calls:
@@ -105,11 +105,11 @@ def _read(step: Step, patterns: Patterns, *, brief: bool) -> tuple[list[Reading]
     """The readings of `step`, and the characters in them."""
     brief = brief and len(step.entries) > 1
     name = (step.lead.number, *(entry.key for entry in step.entries), brief, *patterns)
-    if (known := _readings.get(name)) is None:
+    if (known := _READINGS.get(name)) is None:
         readings = [reading for reading in _read_step(step, patterns, brief) if reading.statements]
         texts = [statement.text for reading in readings for statement in reading.statements]
         known = readings, _PER_MESSAGE + sum(map(len, texts))
-        _readings.put(name, known, _BYTES_A_STATEMENT * len(texts))
+        _READINGS.put(name, known, _BYTES_A_STATEMENT * len(texts))
     return known
 
 

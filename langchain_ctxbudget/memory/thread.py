@@ -9,7 +9,7 @@ from typing import Any
 
 from xxhash import xxh3_64
 
-from langchain_ctxbudget.cache import Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
 
 VERSION = 1
@@ -39,14 +39,14 @@ def restore(saved: dict[str, Any] | None, owner: str, turns: Sequence[Entry]) ->
     return MemoryState(owner, read=earlier, searched=earlier)
 
 
-def keep_copy(copies: Cache[str], thread: MemoryState, turns: Sequence[Entry]) -> None:
+def keep_copy(copies: CacheKeys[str], thread: MemoryState, turns: Sequence[Entry]) -> None:
     """Hold the state in this process, for a caller that keeps none."""
     text = json.dumps(asdict(thread))
     copies.put(_fingerprints(thread.owner, turns)[-1], text, len(text))
 
 
 def find_copy(
-    copies: Cache[str], owner: str, turns: Sequence[Entry], last: Entry
+    copies: CacheKeys[str], owner: str, turns: Sequence[Entry], last: Entry
 ) -> dict[str, Any] | None:
     """What `keep_copy` held on the latest call for the same conversation."""
     prints = _fingerprints(owner, turns)

@@ -92,7 +92,7 @@ class History:
         return entry
 
     def between(self, after: int, last: int | None = None) -> list[Entry]:
-        """The entries above `after`, up to and including `last`. Of the archived, only those kept."""
+        """The entries above `after`, up to and including `last`. Of the archive, those kept."""
         last, archived = len(self) if last is None else last, self.archived.count
         given = self.entries[max(after - archived, 0) : max(last - archived, 0)]
         if after >= archived:

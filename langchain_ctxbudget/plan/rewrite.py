@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry, is_text, scalars
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.messages.steps import Step
@@ -18,7 +18,7 @@ from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
 from langchain_ctxbudget.settings import Settings
 from langchain_ctxbudget.slim import densify, shorten, slim
 
-_REWRITES: Cache[tuple[str, int]] = Cache(16 * MEGABYTE)
+_REWRITES: CacheKeys[tuple[str, int]] = CacheKeys()
 
 
 class Sized(NamedTuple):

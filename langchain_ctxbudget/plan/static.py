@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import as_blocks, is_blank
 from langchain_ctxbudget.messages.identity import fingerprint, key_of
 from langchain_ctxbudget.providers import Meter
@@ -18,8 +18,8 @@ from langchain_ctxbudget.providers.sizes import size_of
 
 Schema = dict[str, Any]
 
-_SCHEMAS: Cache[tuple[object, Schema, int]] = Cache(8 * MEGABYTE)
-_TOOL_COUNTS: Cache[int] = Cache(MEGABYTE)
+_SCHEMAS: CacheKeys[tuple[object, Schema, int]] = CacheKeys()
+_TOOL_COUNTS: CacheKeys[int] = CacheKeys()
 
 
 @dataclass(frozen=True)

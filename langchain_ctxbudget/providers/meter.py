@@ -10,7 +10,7 @@ from typing import Any
 import xxhash
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.providers import tokens
 from langchain_ctxbudget.providers.content import as_json, take_apart
 from langchain_ctxbudget.providers.estimate import estimate
@@ -19,8 +19,8 @@ from langchain_ctxbudget.providers.models import ModelInfo
 
 _SAMPLE = 'Tokenizers disagree on 订单号已发货, 1234567.89, {"naïve": true} and 🧮.\n\t' * 7
 
-_meters: Cache[Meter] = Cache(MEGABYTE // 4)
-_counted: Cache[int] = Cache(16 * MEGABYTE)
+_METERS: CacheKeys[Meter] = CacheKeys()
+_COUNTED: CacheKeys[int] = CacheKeys()
 
 
 class Meter:
@@ -117,13 +117,13 @@ class Meter:
 
     def _ask(self, counter: Callable[[str], int], text: str) -> int:
         key = (_identity(counter), xxhash.xxh3_128_digest(text.encode("utf-8", "surrogatepass")))
-        if (known := _counted.get(key)) is not None:
+        if (known := _COUNTED.get(key)) is not None:
             return known
         count = counter(text)
         if not hasattr(count, "__index__") or count < 0:
             found = count if isinstance(count, int) else f"a {type(count).__name__}"
             raise TypeError(f"counter must return the number of tokens, but returned {found}")
-        return _counted.put(key, int(count))
+        return _COUNTED.put(key, int(count))
 
 
 def meter_for(info: ModelInfo, counter: Callable[[str], int] | None = None) -> Meter:
@@ -131,7 +131,7 @@ def meter_for(info: ModelInfo, counter: Callable[[str], int] | None = None) -> M
     # A vocabulary that arrives late gives a new, better meter.
     method = tokens.vocabulary(info.family.encoding) if counter is None else _identity(counter)
     key = (info.family, method)
-    return _meters.get(key) or _meters.put(key, Meter(info, counter))
+    return _METERS.get(key) or _METERS.put(key, Meter(info, counter))
 
 
 def _identity(counter: Any) -> Hashable:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.identity import key_of
 from langchain_ctxbudget.providers import Meter
 
-_COUNTS: Cache[int] = Cache(16 * MEGABYTE)
+_COUNTS: CacheKeys[int] = CacheKeys()
 
 _SAMPLES, _SAMPLE_CHARS = 16, 4000
 _SAMPLED_FROM = 4 * _SAMPLES * _SAMPLE_CHARS

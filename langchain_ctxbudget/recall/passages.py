@@ -9,7 +9,7 @@ from itertools import chain, islice
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, largest_fit, quote
 from langchain_ctxbudget.recall.intent import Intent, intent
@@ -42,7 +42,7 @@ _LENDERS = 25  # the best matches, which lend these shares of their score to the
 _SPREAD = {-2: 0.25, -1: 0.25, 1: 0.45, 2: 0.3}
 _FLOOR = 0.15  # of the best score
 
-_corpora: Cache[tuple[list[int], Corpus]] = Cache(32 * MEGABYTE)
+_CORPORA: CacheKeys[tuple[list[int], Corpus]] = CacheKeys()
 
 
 def passages(
@@ -77,7 +77,7 @@ def passages(
     wanted = intent(question, recent)
     if not folded or limit * wanted.share < _MIN_TOKENS:
         return ""
-    positions, corpus = _corpora.get(key) or _index(folded, key)
+    positions, corpus = _CORPORA.get(key) or _index(folded, key)
     matches = {term: corpus.match(term) for term in wanted.terms}
     label = Labels([*folded, *later])
     if beyond := _beyond_horizon(question, folded, matches):
@@ -139,7 +139,7 @@ def _index(folded: Sequence[Entry], key: int) -> tuple[list[int], Corpus]:
             texts[position] = text[:_ENTRY_HORIZON]
             dialogue -= len(texts[position])
     corpus = Corpus(reversed(texts.values()))
-    return _corpora.put(key, (list(reversed(texts)), corpus), corpus.size + 40 * len(texts))
+    return _CORPORA.put(key, (list(reversed(texts)), corpus), corpus.size + 40 * len(texts))
 
 
 def _fuse(scores: dict[int, float], cosines: list[float]) -> dict[int, float]:

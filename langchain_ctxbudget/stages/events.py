@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.notes import logger
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.settings import tokens_of
 from langchain_ctxbudget.stages.call import ModelCall
 
-_WARNED: Cache[bool] = Cache(MEGABYTE)
+_WARNED: CacheKeys[bool] = CacheKeys()
 
 
 def announce(call: ModelCall, report: Report) -> None:

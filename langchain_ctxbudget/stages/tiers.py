@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.digest import Digest, build_digest
 from langchain_ctxbudget.messages.steps import Step
 from langchain_ctxbudget.plan.assemble import digest_message
@@ -20,8 +20,8 @@ from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.state.state import Frozen
 from langchain_ctxbudget.summary.rolling import RollingSummary
 
-_DIGESTS: Cache[Digest] = Cache(16 * MEGABYTE)
-_PASSAGES: Cache[str] = Cache(8 * MEGABYTE)
+_DIGESTS: CacheKeys[Digest] = CacheKeys()
+_PASSAGES: CacheKeys[str] = CacheKeys()
 
 _CONTEXT_MESSAGES = 4  # what a new user message is taken to follow on from
 

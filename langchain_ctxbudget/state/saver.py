@@ -6,14 +6,14 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.state.calibration import Calibration
 from langchain_ctxbudget.state.state import State, StateDict
 
 _ALIKE = 8  # conversations remembered among those with no thread id and the same first message
 
-_FITS: Cache[tuple[_Fit, ...]] = Cache(16 * MEGABYTE)
+_FITS: CacheKeys[tuple[_Fit, ...]] = CacheKeys()
 
 
 class _Fit(NamedTuple):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from langchain_core.runnables import ensure_config
 
 from langchain_ctxbudget.archive import namespace_of
-from langchain_ctxbudget.cache import MEGABYTE, Cache
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.summary.lines import Line
 from langchain_ctxbudget.summary.summarizer import Summarizer
@@ -22,7 +22,7 @@ VERSION = 1
 _STORE_SECONDS = 3
 
 # The model is kept beside its record, so that its `id` cannot pass to another.
-_RECENT: Cache[tuple[Summary, object]] = Cache(8 * MEGABYTE)
+_RECENT: CacheKeys[tuple[Summary, object]] = CacheKeys()
 
 
 class Summary(NamedTuple):

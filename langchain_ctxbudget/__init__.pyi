@@ -1,0 +1,46 @@
+from .adapters.history import BudgetedChatMessageHistory
+from .adapters.middleware import ContextBudgetMiddleware
+from .adapters.node import BudgetState, ContextBudgetNode, fitted_messages
+from .archive.transcript import (
+    adelete_archive,
+    aread_transcript,
+    delete_archive,
+    read_transcript,
+)
+from .budget import ContextBudget, Fitted
+from .cache import set_cache_size
+from .errors import BudgetError
+from .lab import Replay, replay
+from .memory import Fact, Memory
+from .messages.pins import pin
+from .recall.tool import recall_tool
+from .report import Report
+from .settings import Shares
+from .summary import Summarizer
+from .text.values import values_in
+
+__all__ = [
+    "BudgetError",
+    "BudgetState",
+    "BudgetedChatMessageHistory",
+    "ContextBudget",
+    "ContextBudgetMiddleware",
+    "ContextBudgetNode",
+    "Fact",
+    "Fitted",
+    "Memory",
+    "Replay",
+    "Report",
+    "Shares",
+    "Summarizer",
+    "adelete_archive",
+    "aread_transcript",
+    "delete_archive",
+    "fitted_messages",
+    "pin",
+    "read_transcript",
+    "recall_tool",
+    "replay",
+    "set_cache_size",
+    "values_in",
+]
