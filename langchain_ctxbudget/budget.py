@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from langchain_ctxbudget.errors import BudgetError
 from langchain_ctxbudget.messages.dicts import CallerMessages
-from langchain_ctxbudget.messages.history import History
-from langchain_ctxbudget.plan.assemble import assemble
-from langchain_ctxbudget.plan.limits import Limits
+from langchain_ctxbudget.messages.identity import fingerprint
+from langchain_ctxbudget.plan.assemble import Additions, assemble
 from langchain_ctxbudget.plan.view import View
 from langchain_ctxbudget.plan.walk import extend
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.providers.sizes import size_of
 from langchain_ctxbudget.report import Report
-from langchain_ctxbudget.settings import Settings
-from langchain_ctxbudget.stages.call import ModelCall, input_limit
-from langchain_ctxbudget.stages.events import announce
+from langchain_ctxbudget.settings import Settings, input_limit, limits_of
+from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.stages.capacity import Capacity
+from langchain_ctxbudget.stages.digests import Digests
+from langchain_ctxbudget.stages.events import announce, warn_of_unseen_text
 from langchain_ctxbudget.stages.explain import explain
-from langchain_ctxbudget.stages.succession import successor
-from langchain_ctxbudget.stages.tiers import Tiers
-from langchain_ctxbudget.state.state import State, StateDict
+from langchain_ctxbudget.stages.facts import recall_facts
+from langchain_ctxbudget.stages.passages import recall_passages
+from langchain_ctxbudget.state.saver import StateSaver
+from langchain_ctxbudget.state.state import State
+from langchain_ctxbudget.state.stored import StateDict, load_state
 from langchain_ctxbudget.threads import in_thread
 
 if TYPE_CHECKING:
@@ -31,6 +35,8 @@ if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
 
 M = TypeVar("M")
+
+_RETREAT = 0.04  # the least of the room that is given up for another try, so that few are needed
 
 
 @dataclass(frozen=True)
@@ -49,27 +55,57 @@ class Fitted(Generic[M]):
     state: StateDict
 
 
-def fit_call(call: ModelCall, user: str | None) -> tuple[list[BaseMessage], Report, State]:
-    """The whole flow: history -> steps -> slim -> count -> fold -> assemble."""
-    tiers = Tiers(call, user)
-    room = call.room()  # what the system prompt, the tools and the reserve leave
+def fit_call(call: ModelCall, saver: StateSaver) -> Fitted[BaseMessage]:
+    """The whole flow, which every entry point goes through."""
+    last = saver.load(call.target)
+    capacity, digests = Capacity(call, last), Digests(call, last, saver)
+    fetched = call.fetch_for_recall()
+    room = capacity.room()  # what the system prompt, the tools and the reserve leave
     while True:
-        call.require(room)
-        # Steps, slim and count: how each step looks in this room, and its size.
-        view = View(call.history, call.meter, Limits.of(call.settings, room), call.settings)
-        # Fold: take the new steps, folding whenever the request is full.
-        plan = extend(call.plan_so_far(room), view, tiers.recall)
-        digest = tiers.digest(plan.walk.fold)
-        facts = tiers.facts(view, plan.walk.fold)
-        # Assemble, and check the result.
-        state = successor(call, room, plan, digest, facts, tiers.saved)
-        request = assemble(view, call, state, facts)
-        if (excess := request.tokens - call.capacity) <= 0:
+        capacity.require(room)
+        # Plan: slim and count the new steps, and fold whenever the request is full.
+        view = View(call.history, call.meter, limits_of(call.settings, room), fetched)
+        plan, recalled = last.so_far(call.history, call.signature, room)
+        plan, arrivals = extend(plan, view)
+        # Write what the request gains. Only these stages may call a model or a store.
+        recalled = recall_passages(call, view, digests, plan.fold, arrivals, recalled)
+        digest = digests.final(view, recalled.thinned(plan.fold))
+        facts, memory = recall_facts(call, view.limits, plan.fold, last.memory)
+        state = State(
+            call.signature, room, call.target, call.static.key, plan, recalled, digest,
+            facts={number: fingerprint(text) for number, text in facts.items()},
+            calibrations={**last.calibrations, call.target: capacity.calibration},
+            summary=digests.summary,
+            memory=memory,
+        )  # fmt: skip
+        state.rewritten = state.rewritten_since(last, call.history)
+        # Assemble, under the provider's rules.
+        additions = Additions(digest.text, recalled.passages, facts)
+        request = assemble(view, plan, additions, call.static, call.model, state.rewritten)
+        if (excess := request.tokens - capacity.tokens) <= 0:
             break
-        room -= max(excess, room // 25)  # rare: a provider's rules added more than was allowed for
+        room -= max(excess, int(room * _RETREAT))  # rare: those rules added more than was allowed
 
-    state.counted, state.cuts = request.tokens, state.cuts or bool(request.shortened)
-    return request.messages, explain(call, request, state, tiers.notes, tiers.summary_tokens), state
+    state.counted = request.tokens if call.learns else 0
+    state.has_cuts = bool(plan.fold.cut or request.shortened)
+    saved = saver.save(state)
+    report = explain(call, capacity, last, state, request, digests.summary_tokens)
+    warn_of_unseen_text(call, last.counted, capacity.usage)
+    announce(call, report)
+    return Fitted(request.messages, report, saved)
+
+
+def fit_or_report(call: ModelCall, saver: StateSaver) -> Fitted[BaseMessage]:
+    """`fit_call`, but a request that will not be sent cannot raise `BudgetError`."""
+    try:
+        return fit_call(call, saver)
+    except BudgetError as error:
+        if call.applies:
+            raise
+        parts, notes = error.parts, (str(error),)
+        report = Report(call.limit, parts, parts, call.meter.exact, notes=notes, applied=False)
+        announce(call, report)
+        return Fitted([], report, saver.save(State()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,12 +138,14 @@ class ContextBudget(Settings):
 
         With the `state` of the last fit, the count is corrected by the provider's usage.
         """
-        history, last = History(CallerMessages(messages).messages), State.load(state) or State()
         # A count needs no window.
-        settings = self if self.window or self.model else replace(self, window=2**40)
-        call = ModelCall(settings, describe(self.model), history, tools or (), last)
-        sizes = (size_of(entry.message, call.meter, entry.key) for entry in history.entries)
-        return call.calibration.correct(call.static.tokens + sum(sizes))
+        settings = self if self.window or self.model else replace(self, window=sys.maxsize)
+        call = ModelCall(
+            settings, describe(self.model), CallerMessages(messages).messages, tools or ()
+        )
+        sizes = (size_of(entry.message, call.meter, entry.key) for entry in call.history.entries)
+        calibration = Capacity(call, load_state(state) or State()).calibration
+        return calibration.correct(call.static.tokens + sum(sizes))
 
     def fit(
         self,
@@ -128,12 +166,11 @@ class ContextBudget(Settings):
         Raises:
             BudgetError: The system prompt and tools leave no room.
         """
-        given, last = CallerMessages(messages), State.load(state) or State()
-        call = ModelCall(self, describe(self.model), History(given.messages), tools or (), last)
-        request, report, new = fit_and_announce(call, user)
-        return Fitted(
-            given.items if request is None else given.restore(request), report, new.dump()
-        )
+        given = CallerMessages(messages)
+        call = ModelCall(self, describe(self.model), given.messages, tools or (), user=user)
+        fitted = fit_or_report(call, StateSaver(self, call.history, call.notes, state, user=user))
+        request = given.restore(fitted.messages) if call.applies else given.items
+        return Fitted(request, fitted.report, fitted.state)
 
     async def afit(
         self,
@@ -154,24 +191,3 @@ class ContextBudget(Settings):
         from langchain_ctxbudget.adapters.model import BudgetedChatModel
 
         return BudgetedChatModel.around(model, self)
-
-
-def fit_and_announce(
-    call: ModelCall, user: str | None
-) -> tuple[list[BaseMessage] | None, Report, State]:
-    """In report-only mode there are no messages, and no `BudgetError`.
-
-    A thread with an archive is fitted even then: its messages alone would lack their start.
-    """
-    if not call.settings.report_only or call.history.archived.count:
-        messages, report, state = fit_call(call, user)
-        announce(call, report)
-        return messages, report, state
-    try:
-        _, report, state = fit_call(call, user)
-    except BudgetError as error:
-        parts, notes = error.parts, (str(error),)
-        report = Report(call.limit, parts, parts, call.meter.exact, notes=notes, applied=False)
-        state = State()
-    announce(call, report)
-    return None, report, replace(state, counted=0)  # the usage will not be of this request

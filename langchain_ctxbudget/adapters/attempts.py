@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +10,12 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
 
 from langchain_ctxbudget.archive import ARCHIVE_KEY
-from langchain_ctxbudget.budget import ContextBudget, fit_and_announce
+from langchain_ctxbudget.budget import ContextBudget, fit_or_report
 from langchain_ctxbudget.errors import BudgetError
-from langchain_ctxbudget.messages.history import NOTHING_ARCHIVED, History
 from langchain_ctxbudget.notes import logger
 from langchain_ctxbudget.providers import Overflow, describe, read_overflow
-from langchain_ctxbudget.stages.call import ModelCall, target_of
-from langchain_ctxbudget.state.saver import Recent
+from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.state.saver import StateSaver
 from langchain_ctxbudget.state.state import State
 from langchain_ctxbudget.threads import in_thread
 
@@ -41,6 +40,7 @@ class Attempts:
         ```
 
     Args:
+        adapter: Stands for the adapter, whose threads share the limits that servers state.
         graph_state: The state of the graph that the call is made in, if it can be updated.
         unseen: Tokens that are added to the request after it is fitted.
         learns: Whether `unseen` is known well enough for usage to correct our count.
@@ -51,7 +51,7 @@ class Attempts:
 
     def __init__(
         self,
-        recent: Recent,
+        adapter: Hashable,
         budget: ContextBudget,
         messages: Sequence[BaseMessage],
         *,
@@ -63,42 +63,38 @@ class Attempts:
         unseen: int = 0,
         learns: bool = True,
     ) -> None:
-        self._recent, self._budget, self._messages, self._tools = recent, budget, messages, tools
+        self._adapter, self._budget, self._messages, self._tools = adapter, budget, messages, tools
         self._model = describe(model if budget.model is None else budget.model)
         self._graph_state, self._unseen, self._learns = graph_state or {}, unseen, learns
         configurable = (config or var_child_runnable_config.get() or {}).get("configurable", {})
+        self._thread = configurable.get("thread_id")
         self._user = user or _current_user(budget, configurable)
-        self._owner = (str(configurable.get("thread_id")), self._user, id(budget.summarizer))
-        self._archive: ThreadArchive | None = None
-        self._history: History
-        self._tries: list[tuple[ModelCall, State]] = []
-        self._refusal: tuple[Exception, State] | None = None  # the last, and what it taught
+        self._tries: list[State] = []
+        self._refusal: Exception | None = None
         self.update: dict[str, Any] = {}
 
     def fit(self) -> list[BaseMessage]:
         """The request for the next try."""
-        if not self._refusal:  # here rather than in `__init__`, to stay off the event loop
-            self._archive = self._open_archive()
-            self._history = History(
-                self._messages, self._archive.archived if self._archive else NOTHING_ARCHIVED
-            )
-        last = self._refusal[1] if self._refusal else self._last_state()
-        call = ModelCall(self._budget, self._model, self._history, self._tools, last, self._unseen)
+        if not self._tries:  # here rather than in `__init__`, to stay off the event loop
+            self._call, self._saver = self._open()
+        call, saver = self._call, self._saver
         try:
-            messages, _, state = fit_and_announce(call, self._user)
+            fitted = fit_or_report(call, saver)
         except BudgetError as error:
             if not self._refusal:
                 raise
+            is_stated = saver.load(call.target).calibrations[call.target].limit
             self._give_up()
-            if call.calibration.limit:
-                raise error from self._refusal[0]
-            raise self._refusal[0] from None  # with no stated limit, our guess is not the cause
-        state.counted = state.counted if self._learns else 0
-        self._tries.append((call, state))
-        self._keep(state)
-        if self._archive and self._budget.archive and not self._budget.report_only:
-            self.update |= self._archive.move(call, state)
-        return list(self._messages) if messages is None else messages
+            if is_stated:
+                raise error from self._refusal
+            raise self._refusal from None  # with no stated limit, our guess is not the cause
+        self._tries.append(state := saver.load(call.target))
+        self.update = {STATE_KEY: fitted.state}
+        if self._graph_state and self._budget.archive and not self._budget.report_only:
+            from langchain_ctxbudget.stages.archiving import archive_folded
+
+            self.update |= archive_folded(call, state)
+        return fitted.messages if call.applies else list(self._messages)
 
     async def afit(self) -> list[BaseMessage]:
         """`fit`, off the event loop."""
@@ -116,32 +112,44 @@ class Attempts:
             if len(self._tries) > MAX_RETRIES:
                 self._give_up()
                 raise
-            self._refusal = error, self._learn(overflow)
+            self._refusal = error
+            self._learn(overflow)
 
-    def _learn(self, overflow: Overflow) -> State:
-        call, state = self._tries[-1]
+    def _learn(self, overflow: Overflow) -> None:
+        call, state = self._call, self._tries[-1]
         logger.warning("The provider refused %s tokens; fitting tighter.", f"{state.counted:,}")
-        reserve = self._budget.reserve_in(call.limit)
-        lesson = call.calibration.after_refusal(
-            overflow, state.counted, call.static.tokens, reserve
-        )
-        # A limit that one call's own large `max_tokens` made is no lesson for the others.
-        is_general = overflow.output <= max(self._model.output, reserve)
-        if lesson.limit != call.calibration.limit and is_general:
-            self._recent.limits[call.target] = lesson.limit
-        return state.with_lesson(call.target, lesson)
+        reserve, known = self._budget.reserve_in(call.limit), state.calibrations[call.target]
+        taught = known.after_refusal(overflow, state.counted, call.static.tokens, reserve)
+        # A limit that one call's own large `max_tokens` made does not hold for the others.
+        if taught.limit != known.limit and overflow.output <= max(self._model.output, reserve):
+            self._saver.share_limit(call.target, taught.limit)
+        self._saver.save(state.with_calibration(call.target, taught))
 
     def _give_up(self) -> None:
         """Shrinking did not help, so it teaches the next call nothing."""
-        self._keep(self._tries[0][1])
+        self._saver.save(self._tries[0])
 
-    def _last_state(self) -> State:
-        state = self._recent.state(self._owner, self._history, self._graph_state.get(STATE_KEY))
-        return self._recent.taught(state, target_of(self._budget, self._model))
-
-    def _keep(self, state: State) -> None:
+    def _open(self) -> tuple[ModelCall, StateSaver]:
+        call = ModelCall(
+            self._budget,
+            self._model,
+            self._messages,
+            self._tools,
+            user=self._user,
+            archive=self._open_archive(),
+            unseen=self._unseen,
+            learns=self._learns,
+        )
         given = self._graph_state.get(STATE_KEY)
-        self.update = {STATE_KEY: self._recent.keep(self._owner, self._history, given, state)}
+        return call, StateSaver(
+            self._budget,
+            call.history,
+            call.notes,
+            given,
+            adapter=self._adapter,
+            thread=self._thread,
+            user=self._user,
+        )
 
     def _open_archive(self) -> ThreadArchive | None:
         """An archive that exists is read even if the budget no longer adds to it."""

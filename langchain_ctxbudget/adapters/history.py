@@ -12,11 +12,8 @@ from langchain_ctxbudget.adapters.attempts import Attempts
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.settings import Amount, check_amount, tokens_of
-from langchain_ctxbudget.stages.call import input_limit
-from langchain_ctxbudget.state.saver import Recent
+from langchain_ctxbudget.settings.tokens import input_limit
 from langchain_ctxbudget.threads import in_thread
-
-_RECENT = Recent()  # a chain makes a new history object for each call
 
 
 class BudgetedChatMessageHistory(BaseChatMessageHistory):
@@ -87,7 +84,12 @@ class BudgetedChatMessageHistory(BaseChatMessageHistory):
 
     def _fit(self, stored: list[BaseMessage]) -> list[BaseMessage]:
         attempts = Attempts(
-            _RECENT, self._budget, stored, unseen=self._headroom, learns=False, user=self._user
+            BudgetedChatMessageHistory,  # and not `self`: a chain makes a new one for each call
+            self._budget,
+            stored,
+            unseen=self._headroom,
+            learns=False,
+            user=self._user,
         )
         self._view = view = attempts.fit()
         return view

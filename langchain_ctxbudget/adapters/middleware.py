@@ -21,10 +21,6 @@ from langgraph.types import Command
 from langchain_ctxbudget.adapters.attempts import Attempts
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.recall.tool import recall_tool
-from langchain_ctxbudget.state.saver import Recent
-
-Request = ModelRequest[Any]
-Response = ModelResponse[Any]
 
 
 class _State(AgentState[Any]):
@@ -54,7 +50,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def __init__(
         self,
-        budget: ContextBudget | Callable[[Request], ContextBudget] | None = None,
+        budget: ContextBudget | Callable[[ModelRequest[Any]], ContextBudget] | None = None,
         *,
         name: str | None = None,
         **settings: Any,
@@ -64,7 +60,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
         if not (budget is None or isinstance(budget, ContextBudget) or callable(budget)):
             raise TypeError(f"budget must be a ContextBudget. Did you mean window={budget!r}?")
         self.budget = budget or ContextBudget(**settings)
-        self._name, self._recent = name, Recent()
+        self._name = name
         self._recall = recall_tool()
         self.tools: list[BaseTool] = [self._recall]
         if isinstance(self.budget, ContextBudget):
@@ -78,7 +74,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
         return self._name or super().name
 
     def wrap_model_call(
-        self, request: Request, handler: Callable[[Request], Response]
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ExtendedModelResponse[Any]:
         request, attempts = self._begin(request)
         while True:
@@ -87,7 +83,9 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
                 return _with_state(handler(fitted), attempts)
 
     async def awrap_model_call(
-        self, request: Request, handler: Callable[[Request], Awaitable[Response]]
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ExtendedModelResponse[Any]:
         request, attempts = self._begin(request)
         while True:
@@ -95,7 +93,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
             with attempts.recovering():
                 return _with_state(await handler(fitted), attempts)
 
-    def _begin(self, request: Request) -> tuple[Request, Attempts]:
+    def _begin(self, request: ModelRequest[Any]) -> tuple[ModelRequest[Any], Attempts]:
         budget = self.budget(request) if callable(self.budget) else self.budget
         if not isinstance(budget, ContextBudget):
             raise TypeError(f"The budget function returned {type(budget).__name__}, not a budget")
@@ -104,7 +102,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
             request = request.override(tools=others)
         system = [request.system_message] if request.system_message else []
         return request, Attempts(
-            self._recent,
+            self,
             budget,
             [*system, *request.messages],
             model=request.model,
@@ -113,13 +111,13 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
         )
 
 
-def _with_messages(request: Request, messages: list[Any]) -> Request:
+def _with_messages(request: ModelRequest[Any], messages: list[Any]) -> ModelRequest[Any]:
     if messages and isinstance(messages[0], SystemMessage):
         return request.override(system_message=messages[0], messages=messages[1:])
     return request.override(system_message=None, messages=messages)
 
 
-def _with_state(response: Response, attempts: Attempts) -> ExtendedModelResponse[Any]:
+def _with_state(response: ModelResponse[Any], attempts: Attempts) -> ExtendedModelResponse[Any]:
     return ExtendedModelResponse(response, Command(update=attempts.update))
 
 

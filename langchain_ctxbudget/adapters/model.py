@@ -17,8 +17,7 @@ from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.messages.dicts import CallerMessages
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.providers.models import unwrap
-from langchain_ctxbudget.stages.call import input_limit
-from langchain_ctxbudget.state.saver import Recent
+from langchain_ctxbudget.settings.tokens import input_limit
 
 
 class BudgetedChatModel(BaseChatModel):
@@ -31,7 +30,8 @@ class BudgetedChatModel(BaseChatModel):
     budget: Any
     schemas: Sequence[Any] = ()
     """Tools and output schemas that `bound` was given through this wrapper."""
-    recent: InstanceOf[Recent] = Field(default_factory=Recent, exclude=True, repr=False)
+    origin: Any = Field(default_factory=object, exclude=True, repr=False)
+    """The same in every copy that `bind_tools` makes, so that they share their threads' state."""
 
     @classmethod
     def around(cls, model: Runnable[Any, Any], budget: ContextBudget) -> BudgetedChatModel:
@@ -108,7 +108,7 @@ class BudgetedChatModel(BaseChatModel):
             _, arguments = unwrap(model)
             tools = [*(arguments.get("tools") or ()), *_output_schema(arguments)]
         return Attempts(
-            self.recent, self.budget, given.messages, model=model, tools=tools, config=config
+            self.origin, self.budget, given.messages, model=model, tools=tools, config=config
         )
 
     def _generate(

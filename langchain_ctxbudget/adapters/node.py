@@ -12,7 +12,7 @@ from langgraph.graph.message import add_messages
 
 from langchain_ctxbudget.adapters.attempts import STATE_KEY, Attempts
 from langchain_ctxbudget.archive import ARCHIVE_KEY
-from langchain_ctxbudget.archive.pointer import archived_of, pointer_of
+from langchain_ctxbudget.archive.pointer import pointer_of, remains_of
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.messages.dicts import CallerMessages
 from langchain_ctxbudget.messages.history import History
@@ -20,9 +20,8 @@ from langchain_ctxbudget.messages.identity import is_ours
 from langchain_ctxbudget.providers import describe, meter_for
 from langchain_ctxbudget.providers.sizes import size_of
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, recall_tool
-from langchain_ctxbudget.stages.call import input_limit
-from langchain_ctxbudget.state.saver import Recent
-from langchain_ctxbudget.state.state import State
+from langchain_ctxbudget.settings.tokens import input_limit
+from langchain_ctxbudget.state.stored import load_state
 from langchain_ctxbudget.threads import in_thread
 
 
@@ -81,7 +80,6 @@ class ContextBudgetNode(Runnable[Any, Any]):
                 self.tools.append(recall_tool())
         prompt = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
         self._prompt = prompt
-        self._recent = Recent()
 
     def __call__(self, state: _NodeInput) -> Any:
         return self.invoke(state)
@@ -100,7 +98,7 @@ class ContextBudgetNode(Runnable[Any, Any]):
         saved = {key: _read(input, key) for key in (STATE_KEY, ARCHIVE_KEY)}
         meter = meter_for(describe(self.budget.model), self.budget.counter)
         attempts = Attempts(
-            self._recent,
+            self,
             self.budget,
             given.messages,
             tools=self.tools,
@@ -120,15 +118,15 @@ def fitted_messages(state: Any) -> list[AnyMessage]:
     Raises:
         ValueError: The graph is wired so that the budget would not apply.
     """
-    request, saved = _read(state, "llm_input_messages"), State.load(_read(state, STATE_KEY))
+    request, saved = _read(state, "llm_input_messages"), load_state(_read(state, STATE_KEY))
     if request is None or saved is None:
         raise ValueError(
             "This node cannot see a fitted request. Put a ContextBudgetNode before it, "
             "and annotate its state parameter as BudgetState."
         )
     messages = CallerMessages(_messages(state)).messages
-    history = History(messages, archived_of(pointer_of(_read(state, ARCHIVE_KEY), messages)))
-    if saved.settings and not (saved.plan.seen == len(history) and saved.plan.leads_to(history)):
+    history = History(messages, remains_of(pointer_of(_read(state, ARCHIVE_KEY), messages)))
+    if saved.signature and not (saved.plan.seen == len(history) and saved.plan.leads_to(history)):
         raise ValueError(
             "The messages changed after the request was fitted. Every edge into the model node, "
             "also the one from the tools, must pass through the ContextBudgetNode."

@@ -10,17 +10,19 @@ import base64
 import hashlib
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from langchain_core.messages import BaseMessage
-from langgraph.checkpoint.serde.base import SerializerProtocol
-from langgraph.store.base import BaseStore
 
 from langchain_ctxbudget.archive import namespace_of
 from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.history import Archived, History
 from langchain_ctxbudget.messages.identity import key_of
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.serde.base import SerializerProtocol
+    from langgraph.store.base import BaseStore
 
 VERSION = 1
 

@@ -10,7 +10,7 @@ from typing import Any, NotRequired, TypedDict, cast
 
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.archive.batches import Batches, check_version
+from langchain_ctxbudget.archive.batches import check_version
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.history import NOTHING_ARCHIVED, Archived
 from langchain_ctxbudget.messages.identity import key_of
@@ -18,12 +18,9 @@ from langchain_ctxbudget.messages.identity import key_of
 VERSION = 2
 """Format 1 differs only in having no `excerpts`. The next fold makes them from the archive."""
 
-RECENT_BYTES = 500_000
-"""Unasked recall searches about this much of the archive. The recall tool searches it all."""
-
 
 class Pointer(TypedDict):
-    """`count`, `mark`, `totals`, `kept` and `excerpts` are those of `Archived`."""
+    """As it is stored. `docs/formats.md` gives each field."""
 
     version: int
     thread: str
@@ -48,38 +45,39 @@ def pointer_of(saved: object, messages: Sequence[BaseMessage]) -> Pointer | None
     return pointer if any(message.id in anchors for message in messages) else None
 
 
-def archived_of(pointer: Pointer | None, batches: Batches | None = None) -> Archived:
-    """The archived messages as the core sees them. Nothing is fetched until it asks."""
+def new_pointer(
+    thread: str,
+    head: str,
+    anchors: list[str],
+    remains: Archived,
+    excerpts: Sequence[dict[str, Any]],
+) -> Pointer:
+    return Pointer(
+        version=VERSION,
+        thread=thread,
+        head=head,
+        anchors=anchors,
+        count=remains.count,
+        mark=f"{remains.hash:x}",
+        totals=dict(remains.totals),
+        kept=[(entry.number, entry.who, entry.message) for entry in remains.kept],
+        excerpts=base64.b64encode(zlib.compress(json.dumps(excerpts).encode())).decode(),
+    )
+
+
+def remains_of(pointer: Pointer | None) -> Archived:
     if pointer is None:
         return NOTHING_ARCHIVED
-
-    def read(everything: bool) -> tuple[list[Entry], str]:
-        found, size, trouble = [], 0, "Archived messages are missing from the graph's store."
-        try:
-            for batch in batches.newest_first(pointer["head"]) if batches else ():
-                found.append(batch.entries)
-                size += batch.size
-                if batch.previous is None or (size > RECENT_BYTES and not everything):
-                    trouble = ""
-                    break
-        except Exception as error:
-            trouble = f"The archive cannot be read: {type(error).__name__}."
-        return [entry for entries in reversed(found) for entry in entries], trouble
-
     return Archived(
         count=pointer["count"],
         hash=int(pointer["mark"], 16),
         totals=pointer["totals"],
         kept=[Entry(number, who, said, key_of(said)) for number, who, said in pointer["kept"]],
-        excerpts=lambda: _unpack(pointer["excerpts"]) if "excerpts" in pointer else None,
         name=pointer["head"],
-        read=read,
     )
 
 
-def pack(excerpts: Sequence[dict[str, Any]]) -> str:
-    return base64.b64encode(zlib.compress(json.dumps(excerpts).encode())).decode()
-
-
-def _unpack(packed: str) -> list[dict[str, Any]]:
-    return list(json.loads(zlib.decompress(base64.b64decode(packed))))
+def excerpts_of(pointer: Pointer) -> list[dict[str, Any]] | None:
+    if "excerpts" not in pointer:
+        return None
+    return list(json.loads(zlib.decompress(base64.b64decode(pointer["excerpts"]))))

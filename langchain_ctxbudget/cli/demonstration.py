@@ -11,11 +11,13 @@ from langsmith import tracing_context
 from rich.table import Table
 from rich.text import Text
 
-from langchain_ctxbudget import ContextBudget, ContextBudgetMiddleware, Report
+from langchain_ctxbudget.adapters.middleware import ContextBudgetMiddleware
+from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.cli.terminal import console, one_line, table
 from langchain_ctxbudget.lab import sample
 from langchain_ctxbudget.lab.baselines import Window
 from langchain_ctxbudget.lab.hindsight import Said
+from langchain_ctxbudget.report import Report
 
 
 def run(window: int, *, full: bool) -> None:

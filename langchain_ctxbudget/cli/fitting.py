@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from langchain_ctxbudget import ContextBudget
+from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.cli.terminal import print_json, printable
 from langchain_ctxbudget.lab.transcripts import TranscriptFile, blaming
 

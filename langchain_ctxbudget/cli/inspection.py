@@ -9,12 +9,14 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from langchain_ctxbudget import ContextBudget, Fitted, Report, values_in
+from langchain_ctxbudget.budget import ContextBudget, Fitted
 from langchain_ctxbudget.cli.terminal import console, one_line, printable, table
 from langchain_ctxbudget.lab import Transcript, load_transcripts
 from langchain_ctxbudget.lab.hindsight import Said, holds
 from langchain_ctxbudget.lab.playback import tool_name
 from langchain_ctxbudget.lab.transcripts import blaming
+from langchain_ctxbudget.report import Report
+from langchain_ctxbudget.text.values import values_in
 
 _LISTED, _BAR = 5, 24
 _PARTS = {"system": "system", "user": "user", "assistant": "assistant", "tool": "tool_results"}

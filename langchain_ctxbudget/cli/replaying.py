@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from rich.progress import MofNCompleteColumn, Progress
 
-from langchain_ctxbudget import BudgetError, ContextBudget
+from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.cli.terminal import console, print_json, table
+from langchain_ctxbudget.errors import BudgetError
 from langchain_ctxbudget.lab import Prices, Replay, Transcript, load_transcripts, replay
 from langchain_ctxbudget.lab.hindsight import Said
 from langchain_ctxbudget.lab.playback import Strategy

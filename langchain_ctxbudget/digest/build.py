@@ -46,11 +46,11 @@ class Digest(NamedTuple):
         excerpts: The best statements as plain data, for a later digest to choose from.
     """
 
-    text: str
-    kept: int
-    dropped: int
-    yielded: list[int]
-    excerpts: list[stored.Excerpt]
+    text: str = ""
+    kept: int = 0
+    dropped: int = 0
+    yielded: Sequence[int] = ()
+    excerpts: Sequence[stored.Excerpt] = ()
 
 
 def build_digest(

@@ -1,6 +1,6 @@
 """Readings as plain data, for when their messages move to an archive.
 
-`docs/production.md` gives the format. Terms and costs are worked out again on loading.
+`docs/formats.md` gives the format. Terms and costs are worked out again on loading.
 """
 
 from __future__ import annotations

@@ -16,7 +16,7 @@ from langchain_core.messages import (
     trim_messages,
 )
 
-from langchain_ctxbudget import ContextBudget
+from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.lab.hindsight import Said
 
 _SUMMARY_PROMPT = "Summarise this conversation in 150 words. Keep ids, amounts and open requests."

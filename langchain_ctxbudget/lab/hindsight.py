@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget import values_in
+from langchain_ctxbudget.text.values import values_in
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
 _SHORTEST, _LONGEST_NAME = 3, 40

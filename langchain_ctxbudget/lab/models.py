@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 
-from langchain_ctxbudget import ContextBudget
+from langchain_ctxbudget.budget import ContextBudget
 
 
 class ScriptedModel(BaseChatModel):

@@ -14,10 +14,12 @@ from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.messages import AIMessage
 from langchain_core.tracers.context import register_configure_hook
 
-from langchain_ctxbudget import ContextBudget, Report, recall_tool
+from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.lab.hindsight import Said, holds, values_used
 from langchain_ctxbudget.lab.results import Comparison, Prices, Replay, ReplayedCall
 from langchain_ctxbudget.lab.transcripts import Transcript
+from langchain_ctxbudget.recall.tool import recall_tool
+from langchain_ctxbudget.report import Report
 
 Strategy = ContextBudget | Callable[[list[Any]], Sequence[Any]]
 """A budget, or a function from the history so far to the messages to send."""

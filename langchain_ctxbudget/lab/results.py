@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
-from langchain_ctxbudget import Report
+from langchain_ctxbudget.report import Report
 
 
 @dataclass(frozen=True, kw_only=True)

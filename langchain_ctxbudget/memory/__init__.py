@@ -2,6 +2,6 @@
 
 from langchain_ctxbudget.memory.fact import Fact
 from langchain_ctxbudget.memory.memory import Memory
-from langchain_ctxbudget.memory.tools import current_user, memory_tools
+from langchain_ctxbudget.memory.tools import current_user
 
-__all__ = ["Fact", "Memory", "current_user", "memory_tools"]
+__all__ = ["Fact", "Memory", "current_user"]

@@ -7,7 +7,7 @@ from functools import partial
 
 from langchain_ctxbudget.memory.fact import Fact, render
 from langchain_ctxbudget.memory.memory import Memory
-from langchain_ctxbudget.memory.thread import MemoryState, name_of, number_of
+from langchain_ctxbudget.memory.state import MemoryState, name_of, number_of
 from langchain_ctxbudget.messages.entries import Entry
 
 _MATCHES = 5  # for one message, with as many standing facts

@@ -11,7 +11,7 @@ from langchain_ctxbudget.memory.fact import owner_of
 from langchain_ctxbudget.memory.guard import UnavailableError
 from langchain_ctxbudget.memory.learning import learn
 from langchain_ctxbudget.memory.memory import Memory
-from langchain_ctxbudget.memory.thread import MemoryState, find_copy, keep_copy, restore
+from langchain_ctxbudget.memory.state import MemoryState, restore
 from langchain_ctxbudget.messages.entries import Entry
 
 
@@ -48,7 +48,7 @@ def consult(
         memory: Where the facts are.
         user: The application's id for the user.
         entries: The history.
-        saved: What the last call returned. Without it, this process's own copy stands in.
+        saved: What the last call returned.
         start: The number of the first message that is still in the request.
         limit: The tokens that all blocks may take together.
         count: Counts a text's tokens.
@@ -57,7 +57,7 @@ def consult(
     turns = [entry for entry in entries if entry.who == "user"]
     if not turns:
         return Consulted({}, asdict(MemoryState(owner)), [])
-    thread = restore(saved or find_copy(memory.threads, owner, turns, entries[-1]), owner, turns)
+    thread = restore(saved, owner, turns)
 
     notes = learn(memory, thread, turns, entries, start) if memory.extractor else []
     blocks = Blocks(thread, turns, start, limit, count, notes)
@@ -67,7 +67,4 @@ def consult(
         notes.append(f"{error}; no facts were looked up")
     shown = blocks.finish()
     carried = "".join(shown.pop(number) for number in list(shown) if number < start)
-
-    if not saved:
-        keep_copy(memory.threads, thread, turns)
     return Consulted(shown, asdict(thread), [f"Memory: {note}." for note in notes], carried)

@@ -9,7 +9,7 @@ from functools import partial
 from langchain_ctxbudget.memory.evidence import ASKS_TO_FORGET, ASKS_TO_REMEMBER
 from langchain_ctxbudget.memory.guard import UnavailableError
 from langchain_ctxbudget.memory.memory import Memory
-from langchain_ctxbudget.memory.thread import BEGINNING, MemoryState, name_of, number_of
+from langchain_ctxbudget.memory.state import BEGINNING, MemoryState, name_of, number_of
 from langchain_ctxbudget.messages.entries import Entry
 
 _RULE = r"(?i)from now on|keep in mind|for future reference|从现在起|以后[都请]|今后"

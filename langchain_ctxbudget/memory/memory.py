@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.memory.backends import open_backend
 from langchain_ctxbudget.memory.evidence import entries_of
 from langchain_ctxbudget.memory.extraction import KINDS, Extractor
@@ -80,8 +79,9 @@ class Memory:
         self.threshold = threshold
         self.store_guard = Guard("the memory store", timeout, patience=timeout / 10)
         self.extractor_guard = Guard("the extractor", extractor_timeout, extractor_timeout / 2)
-        self.threads: CacheKeys[str] = CacheKeys()  # the state of callers that keep none
-        self.tools: builtins.list[BaseTool] = memory_tools(self) if tools else []
+        self.tools: builtins.list[BaseTool] = (
+            memory_tools(self.store, self.store_guard, kinds) if tools else []
+        )
 
     def remember(
         self,

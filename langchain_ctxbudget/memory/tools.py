@@ -1,18 +1,17 @@
 """The `remember` and `forget` tools. The run says who the user is; the model has no say."""
 
 # No `from __future__ import annotations`: LangChain reads the tools' annotations at run time.
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from langchain_ctxbudget.memory.evidence import Claim, entries_of
 from langchain_ctxbudget.memory.fact import Fact, identify, owner_of
-from langchain_ctxbudget.memory.guard import UnavailableError
+from langchain_ctxbudget.memory.guard import Guard, UnavailableError
+from langchain_ctxbudget.memory.store import FactStore
 from langchain_ctxbudget.text.words import terms
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
-
-    from langchain_ctxbudget.memory.memory import Memory
 
 
 def current_user(given: object = None) -> str | None:
@@ -32,7 +31,7 @@ def current_user(given: object = None) -> str | None:
     return None if user is None or not str(user).strip() else str(user)
 
 
-def memory_tools(memory: "Memory") -> "list[BaseTool]":
+def memory_tools(facts: FactStore, guard: Guard, kinds: Sequence[str]) -> "list[BaseTool]":
     """Tools with which an agent edits the current user's memory.
 
     `remember` checks its quote against the graph's `messages`, so it runs in a `ToolNode`,
@@ -45,7 +44,7 @@ def memory_tools(memory: "Memory") -> "list[BaseTool]":
         if (user := current_user()) is None:
             return "Memory is off, because the application gave no user id."
         try:
-            return memory.store_guard.run(lambda: action(owner_of(user)))
+            return guard.run(lambda: action(owner_of(user)))
         except UnavailableError as error:
             return f"This may not have taken effect: {error}."
 
@@ -66,11 +65,11 @@ def memory_tools(memory: "Memory") -> "list[BaseTool]":
         messages = state["messages"] if isinstance(state, Mapping) else state.messages
         said = [entry for entry in entries_of(messages) if entry.who == "user"]
         # The state may hold text that was redacted for the model, so only the quote is kept.
-        claim = Claim(None, quote, kind if kind in memory.kinds else "note", importance, replaces)
+        claim = Claim(None, quote, kind if kind in kinds else "note", importance, replaces)
 
         def store(owner: str) -> str:
-            if facts := memory.store.accept(owner, [claim], said, said):
-                return f"Remembered:\n{facts[0].line}"
+            if stored := facts.accept(owner, [claim], said, said):
+                return f"Remembered:\n{stored[0].line}"
             return "Not remembered. Quote a whole statement of the user's, with no password or key."
 
         return for_user(store)
@@ -80,11 +79,11 @@ def memory_tools(memory: "Memory") -> "list[BaseTool]":
         """Delete one remembered fact when the user asks for that. text: the fact, or key words."""
 
         def delete(owner: str) -> str:
-            found = _meant(memory.store.facts(owner), owner, text)
+            found = _meant(facts.facts(owner), owner, text)
             if len(found) == 1:
-                memory.store.remove(owner, found[0].id)
+                facts.remove(owner, found[0].id)
                 return "Forgotten."
-            if close := found[:10] or memory.store.search(owner, text, 5)[:5]:
+            if close := found[:10] or facts.search(owner, text, 5)[:5]:
                 lines = "\n".join(fact.line for fact in close)
                 return f"Nothing was forgotten. Give the exact text of the one you mean:\n{lines}"
             return "No such fact is remembered."

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, compress, count, repeat
 from operator import eq, itemgetter, mul, ne, not_
-from typing import Any
 
 from langchain_core.messages import BaseMessage
 
@@ -23,10 +22,6 @@ _SPEAKERS = {
 }
 
 
-def _nothing(everything: bool) -> tuple[Sequence[Entry], str]:
-    return (), ""
-
-
 @dataclass(frozen=True)
 class Archived:
     """The start of a conversation, in a size that does not grow with it.
@@ -36,19 +31,14 @@ class Archived:
         hash: Their hash, as `History.hash_up_to` gave it.
         totals: Their tokens, by speaker.
         kept: Those that may be needed whole: the task, pins and the latest user message.
-        excerpts: Gives the best statements of the others, or `None` if they must be read again.
         name: Tells this archive from that of any other thread or moment.
-        read: Fetches the messages: everything, or only the newest few batches. It also
-            says what went wrong, if some could not be had.
     """
 
     count: int = 0
     hash: int = 0
     totals: Mapping[str, int] = field(default_factory=dict)
     kept: Sequence[Entry] = ()
-    excerpts: Callable[[], Sequence[dict[str, Any]] | None] = tuple
     name: str = ""
-    read: Callable[[bool], tuple[Sequence[Entry], str]] = _nothing
 
 
 NOTHING_ARCHIVED = Archived()
@@ -62,7 +52,6 @@ class History:
         entries: The other messages that were given.
         asked: The user's messages.
         archived: What is known of archived messages, which come before them.
-        trouble: Why the archive could not be read when it was last asked for, if so.
     """
 
     def __init__(
@@ -76,7 +65,7 @@ class History:
         keys, first = list(map(key_of, messages)), archived.count + 1
         rows = zip(count(first), speakers, messages, keys)
         self.entries: list[Entry] = list(map(tuple.__new__, repeat(Entry), rows))
-        self.archived, self.trouble = archived, ""
+        self.archived = archived
         self._pins: list[Entry] | None = None
         self._sums = list(
             accumulate(map(mul, keys, count(2 * first + 1, 2)), initial=archived.hash)
@@ -98,11 +87,6 @@ class History:
         if after >= archived:
             return given
         return [entry for entry in self.archived.kept if after < entry.number <= last] + given
-
-    def recallable(self, last: int, *, everything: bool) -> list[Entry]:
-        """The entries up to `last`, with all or the newest part of the archive fetched."""
-        archived, self.trouble = self.archived.read(everything)
-        return [*archived, *self.between(self.archived.count, last)]
 
     def hash_up_to(self, last: int) -> int:
         """A hash of the conversation up to `last`. Any edit, removal or move changes it."""

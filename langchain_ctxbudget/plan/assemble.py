@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
@@ -13,11 +13,12 @@ from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.messages.identity import our_id
 from langchain_ctxbudget.messages.pins import is_pinned
 from langchain_ctxbudget.plan.fold import OPENER, Fold
+from langchain_ctxbudget.plan.passages import Passages
+from langchain_ctxbudget.plan.static import Static
 from langchain_ctxbudget.plan.view import View
-from langchain_ctxbudget.providers import Meter, conform
+from langchain_ctxbudget.plan.walk import Plan
+from langchain_ctxbudget.providers import Meter, ModelInfo, conform
 from langchain_ctxbudget.providers.sizes import size_of
-from langchain_ctxbudget.stages.call import ModelCall
-from langchain_ctxbudget.state.state import State
 
 PARTS = {"user": "user", "assistant": "assistant", "tool": "tool_results"}
 """The report's name for each speaker's tokens."""
@@ -40,10 +41,26 @@ class Request:
         self.parts[part] = self.parts.get(part, 0) + tokens
 
 
-def assemble(view: View, call: ModelCall, state: State, facts: Mapping[int, str]) -> Request:
-    """Build the request that `state` describes. `facts` go with the user messages they number."""
-    history, static, meter, walk = view.history, call.static, view.meter, state.plan.walk
-    fold = walk.fold
+class Additions(NamedTuple):
+    """The text that a request gains.
+
+    Attributes:
+        facts: By the number of their user message, or by the fold's cut to go with the digest.
+    """
+
+    digest: str
+    passages: Sequence[Passages]
+    facts: Mapping[int, str]
+
+
+def assemble(
+    view: View, plan: Plan, additions: Additions, static: Static, model: ModelInfo, rewritten: int
+) -> Request:
+    """Build the request that `plan` describes.
+
+    `rewritten` is the newest message that no longer follows the prefix that it was made under.
+    """
+    history, meter, fold, facts = view.history, view.meter, plan.fold, additions.facts
     request = Request(parts={"system": static.system_tokens, "tools": static.tool_tokens})
 
     def attach(part: str, text: str, message: BaseMessage) -> BaseMessage:
@@ -53,7 +70,7 @@ def assemble(view: View, call: ModelCall, state: State, facts: Mapping[int, str]
 
     head = [static.system] if static.system else []
     if fold.cut:
-        head.append(digest_message(state.digest.text, history, fold))
+        head.append(digest_message(additions.digest, history, fold))
         request.charge("digest", size_of(head[-1], meter))
         if fold.cut in facts:  # those of a request that the digest holds
             head[-1] = attach("memory", facts[fold.cut], head[-1])
@@ -64,8 +81,8 @@ def assemble(view: View, call: ModelCall, state: State, facts: Mapping[int, str]
     # What each message of the history turns into, where it is not itself.
     changes: dict[int, list[BaseMessage]] = {}
     for who, part in PARTS.items():
-        request.charge(part, walk.as_is.get(who, 0))
-    for first, last in walk.edited:
+        request.charge(part, plan.as_is.get(who, 0))
+    for first, last in plan.edited:
         [step] = view.steps(first - 1, last)
         shown = fold.show(step, view)
         changes |= {number: [] for number in range(first, last + 1)} | {first: shown.messages}
@@ -73,7 +90,7 @@ def assemble(view: View, call: ModelCall, state: State, facts: Mapping[int, str]
         request.repairs += shown.repairs
         request.charge(PARTS[step.lead.who], sum(shown.sizes[:1]))
         request.charge("tool_results", sum(shown.sizes[1:]))
-    recalled = {number: text for number, text, _ in walk.recalled}
+    recalled = {number: text for number, text, _ in additions.passages}
     for part, texts in [("recalled", recalled), ("memory", facts)]:
         for number, text in texts.items():
             if number > fold.cut:
@@ -82,12 +99,12 @@ def assemble(view: View, call: ModelCall, state: State, facts: Mapping[int, str]
 
     messages = head + [entry.message for entry in history.between(fold.cut)]
     offset = len(head) - fold.cut - 1
-    stale = offset + state.rewritten + 1 if state.rewritten else 0
+    stale = offset + rewritten + 1 if rewritten else 0
     for number in sorted(changes, reverse=True):
         messages[offset + number : offset + number + 1] = changes[number]
-        stale += len(changes[number]) - 1 if number <= state.rewritten else 0
+        stale += len(changes[number]) - 1 if number <= rewritten else 0
 
-    request.messages = conform(messages, call.model, rewritten=stale)
+    request.messages = conform(messages, model, rewritten=stale)
     if request.messages is not messages:
         _account_for_rules(request, messages, meter)
     return request
@@ -106,12 +123,12 @@ def _account_for_rules(request: Request, before: list[BaseMessage], meter: Meter
 
 
 def digest_message(text: str, history: History, fold: Fold) -> HumanMessage:
-    """The turn that stands in for a fold. Attachments of the request and of pins go with it."""
-    request = history.question_at(fold.at)
+    """The turn that stands in for a fold. Attachments of the question and of pins go with it."""
+    question = history.question_at(fold.at)
     media = [
         block
         for entry in (history[number] for number in fold.whole)
-        if entry.who == "user" and (entry is request or is_pinned(entry))
+        if entry.who == "user" and (entry is question or is_pinned(entry))
         for block in as_blocks(entry.message.content)
         if not is_text(block)
     ]

@@ -22,6 +22,9 @@ OPENER = "[The conversation starts here.]"
 OPENER_TOKENS = 20
 
 _LONGEST_SAID = 200  # tokens; the rest of a message is likely pasted
+_QUOTING, _LABEL_TOKENS = 1.03, 12  # what a message grows by in a digest
+_SQUEEZED_DIGEST = 1 / 4  # of the room, beside a step that is too large alone
+_QUESTION_KEEPS, _STEP_KEEPS = 1 / 2, 1 / 6  # of the room, for the newest step against pins
 _PINS_MAY_TAKE = 0.8  # unless there is only one; any more, and every call would fold
 _TURNS_MAY_TAKE = 0.33  # of the gap between the low-water mark and the trigger
 _DIGEST_KEEPS = 0.7  # of its share, when it gives way to whole turns
@@ -56,27 +59,25 @@ def first_fold(view: View) -> Fold:
     return Fold(digest=OPENER_TOKENS if len(history) and history[1].who != "user" else 0)
 
 
-def fold_steps(view: View, steps: Sequence[Step], *, spare: int = 0, keep: int = 0) -> Fold:
+def fold_steps(view: View, steps: Sequence[Step], *, keep: int = 0) -> Fold:
     """Fold the oldest of `steps`, which are those in the request.
 
     Args:
-        spare: Tokens to leave free below the trigger.
         keep: Keep this many steps if they fit, instead of folding to the low-water mark.
     """
     limits, newest = view.limits, steps[-1]
     sizes = [view.show(step).tokens for step in steps]
-    ceiling = limits.trigger - spare
     _, least = _word_for_word(view, newest, newest.lead.number - 1, sizes[-1])
     said = _said(view, newest.last)
     digest = limits.digest_beside(least, said)
 
-    target = ceiling if keep else min(limits.low_water, ceiling)
-    full = ceiling if keep else min(limits.after_fold, ceiling)
+    target = limits.trigger if keep else limits.low_water
+    full = limits.trigger if keep else limits.after_fold
     kept = min(_fitting(sizes, target - digest), keep or len(steps))
-    if not keep and (recent := steps_in_turns(steps, view.settings.recent_turns)) > kept:
+    if not keep and (recent := steps_in_turns(steps, limits.recent_turns)) > kept:
         # Whole turns may pass the low-water mark, but not so far that the next fold comes soon.
         keeps = 1 if digest > limits.digest_beside(least) else _DIGEST_KEEPS
-        allowed = target + int((ceiling - target) * _TURNS_MAY_TAKE)
+        allowed = target + int((limits.trigger - target) * _TURNS_MAY_TAKE)
         if sum(sizes[-recent:]) + least + (digest - least) * keeps <= allowed:
             kept, full = recent, allowed
     kept = max(1, min(kept, len(steps) - 1))
@@ -89,9 +90,15 @@ def fold_steps(view: View, steps: Sequence[Step], *, spare: int = 0, keep: int =
     return _squeezed(view, newest)
 
 
-def whole_cost(tokens: int) -> int:
+def spare_in_digest(view: View, fold: Fold) -> int:
+    """The tokens of a fold's digest that are not needed for messages word for word."""
+    whole = sum(_whole_cost(view.size(view.history[number])) for number in fold.whole)
+    return max(fold.digest - FRAME - whole, 0)
+
+
+def _whole_cost(tokens: int) -> int:
     """What a message of `tokens` takes in a digest word for word, labelled and quoted."""
-    return int(tokens * 1.03) + 12
+    return int(tokens * _QUOTING) + _LABEL_TOKENS
 
 
 def steps_in_turns(steps: Sequence[Step], turns: int) -> int:
@@ -118,7 +125,11 @@ def _squeezed(view: View, step: Step) -> Fold:
     """The newest step is too large alone: shorten it, or else fold it too."""
     limits, cut = view.limits, step.lead.number - 1
     whole, least = _word_for_word(view, step, cut, view.show(step).tokens)
-    digest = max(least, min(limits.digest_beside(least), limits.room // 4)) if cut else least
+    digest = (
+        max(least, min(limits.digest_beside(least), int(limits.room * _SQUEEZED_DIGEST)))
+        if cut
+        else least
+    )
     for tokens in (digest, least):
         squeeze = limits.room - tokens
         if squeeze > 0 and view.show(step, squeeze=squeeze).tokens <= squeeze:
@@ -138,9 +149,9 @@ def _word_for_word(view: View, newest: Step, cut: int, tail: int) -> tuple[tuple
     if cut == 0:
         return (), first_fold(view).digest
     # The newest step keeps some room however much is pinned, and all it needs if it is the user's.
-    is_request = tail and newest.lead.who == "user"
-    if not (is_request and tail + FRAME <= limits.room):
-        tail = min(tail, limits.room // (2 if is_request else 6))
+    is_question = tail and newest.lead.who == "user"
+    if not (is_question and tail + FRAME <= limits.room):
+        tail = min(tail, int(limits.room * (_QUESTION_KEEPS if is_question else _STEP_KEEPS)))
     whole: set[int] = set()
     tokens = FRAME
 
@@ -148,7 +159,7 @@ def _word_for_word(view: View, newest: Step, cut: int, tail: int) -> tuple[tuple
         nonlocal tokens
         if entry is None or entry.number > cut or entry.number in whole:
             return True
-        cost = whole_cost(view.size(entry))
+        cost = _whole_cost(view.size(entry))
         if fits := cost <= most and tokens + cost + tail <= limits.room:
             whole.add(entry.number)
             tokens += cost

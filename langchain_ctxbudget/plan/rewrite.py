@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -13,12 +13,15 @@ from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry, is_text, scalars
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.messages.steps import Step
+from langchain_ctxbudget.plan.limits import Limits
 from langchain_ctxbudget.providers import Meter
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
-from langchain_ctxbudget.settings import Settings
 from langchain_ctxbudget.slim import densify, shorten, slim
 
 _REWRITES: CacheKeys[tuple[str, int]] = CacheKeys()
+
+_MEDIA_SHARE, _LEAST_TEXT = 0.9, 30  # attachments may take this much of a limit, less these tokens
+_BRIEF_ARGUMENT = 200  # characters
 
 
 class Sized(NamedTuple):
@@ -26,11 +29,18 @@ class Sized(NamedTuple):
     tokens: int
 
 
+class Fetched(NamedTuple):
+    """The archive's messages, for the recall tool, and why some could not be had, if so."""
+
+    entries: Sequence[Entry] = ()
+    trouble: str = ""
+
+
 class Rewriter:
     """Each `limit` is for the whole message: its framing and attachments too."""
 
-    def __init__(self, history: History, meter: Meter, settings: Settings) -> None:
-        self._history, self._meter, self._settings = history, meter, settings
+    def __init__(self, history: History, meter: Meter, limits: Limits, fetched: Fetched) -> None:
+        self._history, self._meter, self._limits, self._fetched = history, meter, limits, fetched
 
     def shortened(self, entry: Entry, limit: int) -> Sized:
         """Its head, its tail and its error lines."""
@@ -54,14 +64,14 @@ class Rewriter:
 
     def slimmed(self, step: Step, call: dict[str, Any], result: Entry, limit: int) -> Sized:
         """What matters most in a result, by its kind or by the user's own function."""
-        settings, count, handle = self._settings, self._meter.text, result.handle
-        own: Any = settings.tool_limits.get(call["name"])
-        rows, hits = settings.rows, settings.hits
+        limits, count, handle = self._limits, self._meter.text, result.handle
+        own: Any = limits.tools.get(call["name"])
+        rows, hits = limits.rows, limits.hits
 
         def by_kind(room: int) -> str:
-            request = step.question.text if step.question else ""
+            question = step.question.text if step.question else ""
             said = [_in_brief(call["args"]), *map(str, scalars(call["args"])), step.lead.text]
-            focus = "\n".join([*said, request])
+            focus = "\n".join([*said, question])
             return slim(result.text, room, count, handle=handle, focus=focus, rows=rows, hits=hits)
 
         def by_own_function(room: int) -> str:
@@ -79,12 +89,12 @@ class Rewriter:
 
     def recalled(self, step: Step, call: dict[str, Any], result: Entry, limit: int) -> Sized:
         """The recall tool returns a placeholder. Its answer is read here, from this history."""
-        history, count = self._history, self._meter.text
+        history, count, (archived, trouble) = self._history, self._meter.text, self._fetched
 
         def write(room: int) -> str:
-            earlier = history.recallable(step.lead.number - 1, everything=True)
+            earlier = [*archived, *history.between(history.archived.count, step.lead.number - 1)]
             arguments = call["args"] if isinstance(call["args"], dict) else {}
-            warning = f"[{history.trouble}]\n" if history.trouble else ""
+            warning = f"[{trouble}]\n" if trouble else ""
             return warning + answer(arguments, earlier, max(room - count(warning), 1), count)
 
         return self._rewrite(
@@ -99,7 +109,8 @@ class Rewriter:
         blocks = [] if isinstance(message.content, str) else message.content
         offered = [block for block in blocks if not is_text(block)]
         sizes = accumulate(meter.media(_with_text(message, "", [block])) for block in offered)
-        media = [b for b, size in zip(offered, sizes, strict=True) if size <= limit * 0.9 - 30]
+        most = limit * _MEDIA_SHARE - _LEAST_TEXT
+        media = [b for b, size in zip(offered, sizes, strict=True) if size <= most]
         left_out = len(offered) - len(media)
         note = f"\n[{left_out} attachment(s) of {entry.handle} did not fit]" if left_out else ""
         name = (meter, entry.key, entry.number, limit, how)
@@ -118,7 +129,11 @@ class Rewriter:
 def _in_brief(arguments: Any) -> str:
     """The arguments that are set, by name and on one line. They tell how a file was read."""
     given = arguments.items() if isinstance(arguments, dict) else ()
-    brief = {str(name): " ".join(map(str, scalars(value)))[:200] for name, value in given if value}
+    brief = {
+        str(name): " ".join(map(str, scalars(value)))[:_BRIEF_ARGUMENT]
+        for name, value in given
+        if value
+    }
     return json.dumps(brief, ensure_ascii=False)
 
 

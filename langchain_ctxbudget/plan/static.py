@@ -20,6 +20,7 @@ Schema = dict[str, Any]
 
 _SCHEMAS: CacheKeys[tuple[object, Schema, int]] = CacheKeys()
 _TOOL_COUNTS: CacheKeys[int] = CacheKeys()
+_BYTES_A_TOOL = 20_000  # its Pydantic model
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _read_tool(tool: Any) -> tuple[Schema, int]:
         schema = convert_to_openai_tool(tool)
         text = json.dumps(schema, default=str)
         # The cache holds the tool, so that its id is not given to another.
-        found = _SCHEMAS.put(name, (tool, schema, fingerprint(text)), 20_000 + 8 * len(text))
+        found = _SCHEMAS.put(name, (tool, schema, fingerprint(text)), _BYTES_A_TOOL + 8 * len(text))
     return found[1:]
 
 

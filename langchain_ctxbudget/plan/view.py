@@ -15,18 +15,17 @@ from langchain_ctxbudget.messages.identity import our_id
 from langchain_ctxbudget.messages.pins import is_pinned
 from langchain_ctxbudget.messages.steps import Step, ToolPair, pair, split
 from langchain_ctxbudget.plan.limits import Limits
-from langchain_ctxbudget.plan.rewrite import Rewriter, Sized
+from langchain_ctxbudget.plan.rewrite import Fetched, Rewriter, Sized
 from langchain_ctxbudget.providers import Meter
 from langchain_ctxbudget.providers.sizes import size_of, size_or_sample
-from langchain_ctxbudget.recall.tool import PLACEHOLDER, RECALL_TOOL
-from langchain_ctxbudget.settings import Settings
+from langchain_ctxbudget.recall.tool import RECALL_TOOL, is_placeholder
 from langchain_ctxbudget.text.quoting import defuse
 
 NO_RESULT = "[This call has no recorded result. It may or may not have run.]"
 EMPTY_MESSAGE = "[empty message]"
 
-_REMEMBERED = 1000
-_DENSE_FROM = 1 / 20  # of the room: a smaller result is not worth rewriting
+_REMEMBERED = 1000  # steps; a long walk does not look further back
+_DENSE_FROM, _DENSE_TOKENS = 1 / 20, 100  # of the room, and at least: less is not worth rewriting
 _DENSE_UP_TO = 3  # times the share: a larger one will be cut anyway
 _DENSE_AT_MOST = 0.95  # of its size, or it stays as the tool wrote it
 
@@ -51,9 +50,9 @@ class Shown:
 class View:
     """Shows the steps of one history under one set of limits."""
 
-    def __init__(self, history: History, meter: Meter, limits: Limits, settings: Settings) -> None:
-        self.history, self.meter, self.limits, self.settings = history, meter, limits, settings
-        self._rewriter = Rewriter(history, meter, settings)
+    def __init__(self, history: History, meter: Meter, limits: Limits, fetched: Fetched) -> None:
+        self.history, self.meter, self.limits = history, meter, limits
+        self._rewriter = Rewriter(history, meter, limits, fetched)
         self._shown: dict[tuple[int, bool, int], Shown] = {}
 
     def steps(self, after: int, last: int | None = None) -> list[Step]:
@@ -74,7 +73,7 @@ class View:
         """
         name = (step.last, tight, squeeze)
         if name not in self._shown:
-            if len(self._shown) > _REMEMBERED:  # a long walk does not look far back
+            if len(self._shown) > _REMEMBERED:
                 self._shown.clear()
             self._shown[name] = self._show(step, tight, squeeze)
         return self._shown[name]
@@ -149,10 +148,10 @@ class View:
 
     def _densest(self, answer: ToolPair, whole: Sized) -> Sized:
         (call, result), limits = answer, self.limits
-        least = max(limits.room * _DENSE_FROM, 100)
+        least = max(limits.room * _DENSE_FROM, _DENSE_TOKENS)
         if not (result and least < whole.tokens <= _DENSE_UP_TO * limits.tool_results):
             return whole
-        if is_pinned(result) or call["name"] in (RECALL_TOOL, *self.settings.tool_limits):
+        if is_pinned(result) or call["name"] in (RECALL_TOOL, *self.limits.tools):
             return whole
         dense = self._rewriter.dense(result)
         return dense if dense and dense.tokens <= _DENSE_AT_MOST * whole.tokens else whole
@@ -166,10 +165,10 @@ class View:
             if result is None or is_pinned(result):
                 continue
             media = self.meter.media(result.message)
-            own = self.settings.tool_limits.get(call["name"])
+            own = self.limits.tools.get(call["name"])
             if isinstance(own, int):
                 limits[index] = min(sizes[index], own + media)
-            elif own or call["name"] not in self.settings.tool_limits:  # `None` exempts a tool
+            elif own or call["name"] not in self.limits.tools:  # `None` exempts a tool
                 sharing[index] = media
         texts = [sizes[index] - media for index, media in sharing.items()]
         level = max(_level(texts, self.limits.tool_results), self.limits.short_result)
@@ -197,7 +196,7 @@ class View:
 
 def _is_recall(call: dict[str, Any], result: Entry) -> bool:
     """Whether the recall tool wrote this result, and no budget has answered it yet."""
-    return bool(call["name"] == RECALL_TOOL and result.text == PLACEHOLDER)
+    return bool(call["name"] == RECALL_TOOL and is_placeholder(result))
 
 
 def _level(sizes: list[int], total: int) -> int:

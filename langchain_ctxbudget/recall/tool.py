@@ -52,10 +52,15 @@ def recall_tool() -> BaseTool:
     )
 
 
+def is_placeholder(entry: Entry) -> bool:
+    """Whether the recall tool wrote this result."""
+    return entry.who == "tool" and entry.text == PLACEHOLDER
+
+
 def searchable(entry: Entry) -> str:
     """The text of a message, less any recall: a search must not find earlier searches."""
     if entry.who == "tool":
-        recalled = entry.message.name == RECALL_TOOL or entry.text == PLACEHOLDER
+        recalled = entry.message.name == RECALL_TOOL or is_placeholder(entry)
         return "" if recalled else _unescaped(entry.text)
     calls = entry.calls
     if not any(call["name"] == RECALL_TOOL for call in calls):

@@ -6,11 +6,16 @@ from contextlib import suppress
 
 from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.notes import logger
+from langchain_ctxbudget.providers import Usage
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.settings import tokens_of
 from langchain_ctxbudget.stages.call import ModelCall
 
 _WARNED: CacheKeys[bool] = CacheKeys()
+
+_FAR_ABOVE, _FAR_ABOVE_TOKENS = 1.4, 200  # more than tokenizers and hidden prompts account for
+_SAME_PROMPT = 200  # tokens by which a prompt may vary, say with the date, and warn only once
+_TOOLS_NAMED = 3
 
 
 def announce(call: ModelCall, report: Report) -> None:
@@ -29,27 +34,35 @@ def announce(call: ModelCall, report: Report) -> None:
             logger.exception("on_fit raised an error.")
 
 
+def warn_of_unseen_text(call: ModelCall, counted: int, usage: Usage | None) -> None:
+    """Warn once if the provider counted far more than we had `counted` in the last request."""
+    is_far_above = usage and usage.input > _FAR_ABOVE * counted + _FAR_ABOVE_TOKENS
+    if usage and is_far_above and _is_first("usage", call.target, call.static.key):
+        logger.warning(
+            "The provider counted %s input tokens where the budget counted %s. Text is probably "
+            "added after the budget: list ContextBudgetMiddleware last, or tell ContextBudgetNode "
+            "of the tools and system prompt and send the model its llm_input_messages.",
+            f"{usage.input:,}",
+            f"{counted:,}",
+        )
+
+
 def _warn(call: ModelCall) -> None:
-    static, last, limit = call.static, call.last, call.limit
+    static, limit = call.static, call.limit
     is_seen = static.system or static.schemas  # headroom is the user's own choice
     is_large = is_seen and static.tokens > tokens_of(call.settings.shares.static, limit)
-    if is_large and _is_first("static", limit, static.tool_tokens, static.system_tokens // 200):
-        largest = [f"{name} ({tokens:,})" for name, tokens in static.by_tool().items()][:3]
+    if is_large and _is_first(
+        "static", limit, static.tool_tokens, static.system_tokens // _SAME_PROMPT
+    ):
+        largest = [f"{name} ({tokens:,})" for name, tokens in static.by_tool().items()][
+            :_TOOLS_NAMED
+        ]
         logger.warning(
             "The system prompt (%s tokens) and tools (%s) take %.0f%% of the budget.%s",
             f"{static.system_tokens:,}",
             f"{static.tool_tokens:,}",
             100 * static.tokens / max(limit, 1),
             f" The largest tools: {', '.join(largest)}." if largest else "",
-        )
-    is_far_above = call.usage and call.usage.input > 1.4 * last.counted + 200
-    if call.usage and is_far_above and _is_first("usage", call.target, static.key):
-        logger.warning(
-            "The provider counted %s input tokens where the budget counted %s. Text is probably "
-            "added after the budget: list ContextBudgetMiddleware last, or tell ContextBudgetNode "
-            "of the tools and system prompt and send the model its llm_input_messages.",
-            f"{call.usage.input:,}",
-            f"{last.counted:,}",
         )
     if call.model.server_history and _is_first("server history", call.target):
         logger.warning(

@@ -5,53 +5,58 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from langchain_ctxbudget.plan.assemble import PARTS, Request
+from langchain_ctxbudget.plan.fold import Fold
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.stages.call import ModelCall
-from langchain_ctxbudget.stages.succession import prefix_break
+from langchain_ctxbudget.stages.capacity import Capacity
+from langchain_ctxbudget.state.calibration import Calibration
 from langchain_ctxbudget.state.state import State
 
 
 def explain(
-    call: ModelCall, request: Request, state: State, notes: list[str], summary_tokens: int
+    call: ModelCall, capacity: Capacity, last: State, state: State, request: Request, tokens: int
 ) -> Report:
-    """The report of the fit that led from `call.last` to `state`."""
-    static, fold = call.static, state.plan.walk.fold
+    """The report of the fit that led from `last` to `state`, with the summariser's `tokens`."""
+    static, fold, calibration = call.static, state.plan.fold, capacity.calibration
     before = {"system": static.system_tokens, "tools": static.tool_tokens}
     before |= {part: state.plan.totals.get(who, 0) for who, part in PARTS.items()}
+    is_same_fold = fold == last.plan.fold and last.plan.leads_to(call.history)
     return Report(
-        limit=min(call.limit, call.calibration.limit or call.limit),
-        before=_corrected(before, call),
-        after=_corrected(request.parts, call),
+        limit=min(call.limit, calibration.limit or call.limit),
+        before=_corrected(before, calibration),
+        after=_corrected(request.parts, calibration),
         exact=call.meter.exact,
         folded=fold.cut,
         shortened=tuple(request.shortened),
         values_kept=state.digest.kept,
         values_dropped=state.digest.dropped,
-        summary_tokens=summary_tokens,
-        new_fold=bool(fold.cut) and not (call.follows and fold == call.last.plan.walk.fold),
-        prefix_break=prefix_break(call, state),
-        cached=call.usage.cached / call.usage.input if call.usage else None,
-        notes=(*_notes(call, request, state), *notes),
-        applied=not call.settings.report_only or bool(call.history.archived.count),
+        summary_tokens=tokens,
+        new_fold=bool(fold.cut) and not is_same_fold,
+        prefix_break=state.prefix_break(last, call.history),
+        cached=capacity.usage.cached / capacity.usage.input if capacity.usage else None,
+        notes=(*_notes(call, calibration, request, fold), *call.notes),
+        applied=call.applies,
     )
 
 
-def _corrected(parts: dict[str, int], call: ModelCall) -> dict[str, int]:
+def _corrected(parts: dict[str, int], calibration: Calibration) -> dict[str, int]:
     counted = sum(parts.values())
-    correction = call.calibration.correct(counted) - counted
+    correction = calibration.correct(counted) - counted
     return {**parts, "correction": correction} if correction else parts
 
 
-def _notes(call: ModelCall, request: Request, state: State) -> Iterator[str]:
-    history, fold = call.history, state.plan.walk.fold
+def _notes(
+    call: ModelCall, calibration: Calibration, request: Request, fold: Fold
+) -> Iterator[str]:
+    history = call.history
     if request.repairs:
         yield f"Repaired {request.repairs} blank or unpaired messages, in the request only."
-    if call.calibration.limit:
-        yield f"The server takes no more than {call.calibration.limit:,} tokens."
-    if call.calibration.ceiling:
-        yield f"After a refusal, requests are kept under {call.calibration.ceiling:,} tokens."
-    if history.trouble:
-        yield history.trouble
+    if calibration.limit:
+        yield f"The server takes no more than {calibration.limit:,} tokens."
+    if calibration.ceiling:
+        yield f"After a refusal, requests are kept under {calibration.ceiling:,} tokens."
+    if call.archive.trouble:
+        yield call.archive.trouble
     if not fold.at:
         return
     whole = set(fold.whole)

@@ -8,8 +8,16 @@ from langchain_ctxbudget.providers import Overflow
 
 _PRIOR = 500  # a short request says little about the ratio, so it counts beside this many tokens
 _SLACK = 0.02  # left free even where usage has confirmed the count
-_SHRINK = 0.6
+_RATIOS = (0.5, 3.0)  # of the provider's count to ours; no tokenizer differs by more
+_TELLING = 0.8  # of the largest request so far: a smaller one says less about a full window
+_NOISE = 1.03  # a report this far above our count proves it low
+_SHRINK = 0.6  # what is kept of the messages, after a refusal with no useful numbers
+_MOST_STATED = 8  # times our count: a refusal that states more is of something else
+_REPLY_SHARE = 8  # a reserve takes at most one part in so many of a stated limit
+
 LEAST_REAL_WINDOW = 1000
+# A server cuts prompts silently if its reports stay flat while our counts grow, and fall short.
+_FLAT, _FLAT_CALLS, _GROWN, _FALLS_SHORT = 0.1, 2, 1.35, 0.8
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,8 @@ class Calibration:
 
     @property
     def _ratio(self) -> float:
-        return min(max((self.reported + _PRIOR) / (self.counted + _PRIOR), 0.5), 3.0)
+        least, most = _RATIOS
+        return min(max((self.reported + _PRIOR) / (self.counted + _PRIOR), least), most)
 
     def correct(self, counted: int) -> int:
         """The provider's likely count of a request that we count as `counted`."""
@@ -53,34 +62,32 @@ class Calibration:
     def after_usage(self, counted: int, reported: int, *, exact: bool) -> Calibration:
         """Learn from the input tokens that a reply reports."""
         first_counted, first_reported, calls = self.stall
-        if abs(reported - first_reported) > 0.1 * first_reported or counted < first_counted:
+        if abs(reported - first_reported) > _FLAT * first_reported or counted < first_counted:
             first_counted, first_reported, calls = counted, reported, 0
         is_far_too_low = reported < counted / 2
-        has_stalled = calls >= 2 and (counted > 1.35 * first_counted or is_far_too_low)
-        if has_stalled and reported >= LEAST_REAL_WINDOW and reported < 0.8 * counted:
-            # Requests grow and the reports do not: the server is cutting the prompt.
+        has_stalled = calls >= _FLAT_CALLS and (counted > _GROWN * first_counted or is_far_too_low)
+        if has_stalled and reported >= LEAST_REAL_WINDOW and reported < _FALLS_SHORT * counted:
             return Calibration(limit=min(reported, first_reported))
 
-        lesson = replace(self, stall=(first_counted, first_reported, calls + 1))
-        # The largest request says most about a full window, unless a smaller one proves it low.
-        is_low = reported > 1.03 * max(counted, self.correct(counted))
-        is_telling = counted >= 0.8 * self.counted or is_low
+        known = replace(self, stall=(first_counted, first_reported, calls + 1))
+        is_low = reported > _NOISE * max(counted, self.correct(counted))
+        is_telling = counted >= _TELLING * self.counted or is_low
         if exact and reported <= counted:
-            return replace(lesson, counted=0, reported=0) if is_telling else lesson
+            return replace(known, counted=0, reported=0) if is_telling else known
         if is_telling and not is_far_too_low:
-            return replace(lesson, counted=counted, reported=reported)
-        return lesson
+            return replace(known, counted=counted, reported=reported)
+        return known
 
     def after_refusal(
         self, overflow: Overflow, counted: int, static: int, reserve: int
     ) -> Calibration:
         """Learn from a refused request of `counted` tokens, so that the next one is smaller."""
-        lesson = self
-        if overflow.sent and counted / 2 <= overflow.sent <= 8 * counted:
-            lesson = replace(lesson, counted=counted, reported=overflow.sent)
+        known = self
+        if overflow.sent and counted / 2 <= overflow.sent <= _MOST_STATED * counted:
+            known = replace(known, counted=counted, reported=overflow.sent)
         if overflow.limit:
-            reply = max(overflow.output, min(reserve, overflow.limit // 8))
+            reply = max(overflow.output, min(reserve, overflow.limit // _REPLY_SHARE))
             limit = overflow.limit - reply
-            if limit > static and (taught := replace(lesson, limit=limit)).correct(counted) > limit:
+            if limit > static and (taught := replace(known, limit=limit)).correct(counted) > limit:
                 return taught
-        return replace(lesson, ceiling=static + int((counted - static) * _SHRINK))
+        return replace(known, ceiling=static + int((counted - static) * _SHRINK))

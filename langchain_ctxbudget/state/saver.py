@@ -1,63 +1,181 @@
-"""What an adapter remembers between calls, in this process."""
+"""The one owner of a thread's state: every entry point loads and saves it here.
+
+The caller's copy comes first: `fitted.state`, or the key in a graph's state. The process keeps
+another for callers that have none, and so that a failed model call wastes no work. A summary was
+paid for, so it also goes to the graph's store.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from langchain_core.runnables import ensure_config
+
+from langchain_ctxbudget.archive import namespace_of
 from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.notes import Notes
+from langchain_ctxbudget.settings import Settings
 from langchain_ctxbudget.state.calibration import Calibration
-from langchain_ctxbudget.state.state import State, StateDict
+from langchain_ctxbudget.state.state import State
+from langchain_ctxbudget.state.stored import (
+    StateDict,
+    dump_state,
+    dump_summary,
+    load_state,
+    load_summary,
+)
+from langchain_ctxbudget.summary.summary import Summary
+from langchain_ctxbudget.threads import Deadline
+
+if TYPE_CHECKING:
+    from langgraph.store.base import BaseStore
 
 _ALIKE = 8  # conversations remembered among those with no thread id and the same first message
+_STORE_SECONDS = 3
+_STORE = "The store of summaries"
 
-_FITS: CacheKeys[tuple[_Fit, ...]] = CacheKeys()
+# A value holds the settings, so that no `id` in its key can pass to another object.
+_COPIES: CacheKeys[tuple[tuple[_Copy, ...], Settings]] = CacheKeys()
+_SUMMARIES: CacheKeys[tuple[Summary, Settings]] = CacheKeys()
+_LIMITS: CacheKeys[int] = CacheKeys()
 
 
-class _Fit(NamedTuple):
+class _Copy(NamedTuple):
     started_from: StateDict | None
     saved: StateDict
     state: State
 
 
-class Recent:
-    """One adapter's latest fits, and the limits that servers have stated to it.
+class StateSaver:
+    """Loads and saves one thread's state, for the tries at one model call.
 
-    It stands in where a graph has no state to give, and keeps the work of a call that failed.
+    Args:
+        given: The caller's copy.
+        adapter: Stands for the adapter that makes the call. `fit` has none: its request depends
+            on what it is given, so the process keeps only what memory and the summariser need.
+
+    Attributes:
+        saved: What was saved last, for the caller to keep.
     """
 
-    def __init__(self) -> None:
-        self.limits: dict[str, int] = {}
+    def __init__(
+        self,
+        settings: Settings,
+        history: History,
+        notes: Notes,
+        given: StateDict | None,
+        *,
+        adapter: Hashable = None,
+        thread: object = None,
+        user: str | None = None,
+    ) -> None:
+        self._settings, self._history, self._notes = settings, history, notes
+        self._given, self._adapter = given, adapter
+        self._summarizer = summarizer = settings.active_summarizer
+        self._writer = summarizer and summarizer.identity
+        opening = history.task and history.task.key
+        self._name = (adapter, str(thread), user, id(settings.memory), self._writer, opening)
+        self._latest: State | None = None
+        self._known_summary = Summary()
+        self.saved: StateDict = {}
 
-    def state(self, owner: Hashable, history: History, given: StateDict | None) -> State:
-        """The state to go on from. `given` is the graph's, which a later fit may have overtaken."""
-        fits = _FITS.get(self._name(owner, history)) or ()
+    def load(self, target: str) -> State:
+        """The state to go on from, in a call to the model and window that `target` names."""
+        if self._latest:
+            return self._latest
+        state = self._latest_copy() if self._adapter else self._given_to_fit()
+        if state.memory and self._given is None and len(self._history) == 1:
+            state = replace(state, memory=None)  # it may be a new thread with the same words
+        if self._summarizer and not self._is_ours(state.summary):
+            state = replace(state, summary=Summary())
+        self._known_summary = state.summary
+        known = state.calibrations.get(target, Calibration())
+        if not known.limit and (limit := _LIMITS.get((self._adapter, target))):
+            state = state.with_calibration(target, replace(known, limit=limit))
+        return state
+
+    def save(self, state: State) -> StateDict:
+        """Keep `state` in place of those that led to it, and return it as JSON."""
+        self._latest, self.saved = state, dump_state(state)
+        if self._adapter or state.memory:
+            others = [c for c in self._copies() if not c.state.plan.leads_to(self._history)]
+            copies = (_Copy(self._given, self.saved, state), *others[: _ALIKE - 1])
+            size = sum(3000 + 6 * len(copy.saved["body"]) for copy in copies)
+            _COPIES.put(self._name, (copies, self._settings), size)
+        if state.summary != self._known_summary:
+            self._save_summary(state.summary)
+        return self.saved
+
+    def share_limit(self, target: str, limit: int) -> None:
+        """Tell the adapter's other threads of a limit that a server has stated."""
+        _LIMITS.put((self._adapter, target), limit)
+
+    def latest_summary(self, known: Summary, cut: int) -> Summary:
+        """`known`, or a later one that this process or another has made towards a fold at `cut`."""
+        for entry in reversed(self._history.between(known.cut, cut)):
+            if found := _SUMMARIES.get(self._summary_name(entry.number)):
+                known = found[0]
+                break
+        if known.cut < cut and (store := _graph_store()) is not None:
+            with self._notes.surviving(_STORE):
+                item = Deadline(_STORE_SECONDS).run(store.get, *self._summary_address())
+                stored = load_summary(item and item.value)
+                known = stored if stored.cut > known.cut and self._is_ours(stored) else known
+        self._known_summary = known
+        return known
+
+    def _copies(self) -> tuple[_Copy, ...]:
+        return found[0] if (found := _COPIES.get(self._name)) else ()
+
+    def _latest_copy(self) -> State:
+        """The caller's copy, unless a later fit has overtaken it."""
+        copies, given = self._copies(), self._given
         if given is not None:
-            known = (fit.state for fit in fits if given in (fit.saved, fit.started_from))
-            return next(known, None) or State.load(given) or State()
-        afresh = State(lessons=fits[0].state.lessons if fits else {})  # those are of the server
-        known = (fit.state for fit in fits if fit.state.plan.leads_to(history))
-        return max(known, key=lambda state: state.plan.seen, default=afresh)
+            later = (copy.state for copy in copies if given in (copy.saved, copy.started_from))
+            return next(later, None) or load_state(given) or State()
+        afresh = State(calibrations=copies[0].state.calibrations if copies else {})  # the server's
+        earlier = (copy.state for copy in copies if copy.state.plan.leads_to(self._history))
+        return max(earlier, key=lambda state: state.plan.seen, default=afresh)
 
-    def taught(self, state: State, target: str) -> State:
-        """`state`, with the limit that another conversation has learned."""
-        lesson = state.lessons.get(target, Calibration())
-        if lesson.limit or target not in self.limits:
-            return state
-        return state.with_lesson(target, replace(lesson, limit=self.limits[target]))
+    def _given_to_fit(self) -> State:
+        return load_state(self._given) or State(memory=self._latest_copy().memory)
 
-    def keep(
-        self, owner: Hashable, history: History, given: StateDict | None, state: State
-    ) -> StateDict:
-        """Remember `state` in place of those that led to it, and return it as JSON."""
-        name, saved = self._name(owner, history), state.dump()
-        earlier = () if given else _FITS.get(name) or ()
-        others = [fit for fit in earlier if not fit.state.plan.leads_to(history)]
-        fits = (_Fit(given, saved, state), *others[: _ALIKE - 1])
-        _FITS.put(name, fits, sum(3000 + 6 * len(fit.saved["body"]) for fit in fits))
-        return saved
+    def _save_summary(self, summary: Summary) -> None:
+        self._known_summary = summary
+        size = 500 + sum(200 + 2 * len(line.text) for line in summary.lines)
+        _SUMMARIES.put(self._summary_name(summary.cut), (summary, self._settings), size)
+        if (store := _graph_store()) is not None:
+            with self._notes.surviving(_STORE):
+                address, value = self._summary_address(), dump_summary(summary)
+                Deadline(_STORE_SECONDS).run(lambda: store.put(*address, value, index=False))
 
-    def _name(self, owner: Hashable, history: History) -> Hashable:
-        return self, owner, history.task and history.task.key
+    def _is_ours(self, summary: Summary) -> bool:
+        """Whether it is by this budget's summariser, and of this history."""
+        assert self._summarizer
+        return (
+            summary.by == self._summarizer.signature
+            and summary.cut <= len(self._history)
+            and summary.hash == self._history.hash_up_to(summary.cut)
+        )
+
+    def _summary_name(self, cut: int) -> Hashable:
+        return self._writer, cut, self._history.hash_up_to(cut)
+
+    def _summary_address(self) -> tuple[tuple[str, ...], str]:
+        """One item a conversation. Subagents share a thread, but not its first message."""
+        assert self._summarizer
+        thread = ensure_config()["configurable"].get("thread_id")
+        first = self._history.between(0)[0]
+        return (*namespace_of(thread), "summaries"), f"{self._summarizer.signature}-{first.key:x}"
+
+
+def _graph_store() -> BaseStore | None:
+    from langgraph.config import get_store
+
+    try:
+        return get_store()
+    except (RuntimeError, KeyError):  # outside a graph
+        return None

@@ -1,27 +1,17 @@
-"""What one fit hands to the next: small, versioned JSON that is checked before it is trusted."""
+"""The state of a thread: its last request, and what cannot be worked out again."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from langchain_ctxbudget.messages.identity import fingerprint
+from langchain_ctxbudget.digest import Digest
+from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.plan.fold import Fold
-from langchain_ctxbudget.plan.walk import Plan, Walk
+from langchain_ctxbudget.plan.passages import Recalled
+from langchain_ctxbudget.plan.walk import Plan
 from langchain_ctxbudget.state.calibration import Calibration
-
-VERSION = 1
-
-StateDict = dict[str, Any]
-
-
-class Frozen(NamedTuple):
-    """A digest's text, and how many values it kept and dropped."""
-
-    text: str = ""
-    kept: int = 0
-    dropped: int = 0
+from langchain_ctxbudget.summary.summary import Summary
 
 
 @dataclass
@@ -29,58 +19,65 @@ class State:
     """The last request of a conversation.
 
     Attributes:
-        settings: A hash of the settings and counter that the plan was made under.
+        signature: The settings and the way of counting that the plan was made under.
         room: The tokens that the plan was made for.
-        digest: What stands in for the plan's fold.
         target: The model and window that the request was for.
         static: A hash of its system prompt and tools.
-        counted: Its tokens by our count, to compare with the usage in the reply.
-        cuts: Whether any message in it was folded or shortened.
         facts: By user message, a hash of the long-term facts attached to it.
+        counted: Its tokens by our count, to compare with the usage in the reply. 0 if none will.
+        has_cuts: Whether any message in it was folded or shortened.
         rewritten: The newest message when the request last changed other than at its end.
-        lessons: By target, what its provider has taught.
-        tiers: What the summariser and the memory keep.
+        calibrations: By target, what its provider has taught.
+        memory: What long-term memory keeps of the thread.
     """
 
-    settings: str = ""
+    signature: str = ""
     room: int = 0
-    plan: Plan = field(default_factory=Plan)
-    digest: Frozen = field(default_factory=Frozen)
     target: str = ""
-    static: str = ""
+    static: int = 0
+    plan: Plan = field(default_factory=Plan)
+    recalled: Recalled = field(default_factory=Recalled)
+    digest: Digest = field(default_factory=Digest)
+    facts: dict[int, int] = field(default_factory=dict)
     counted: int = 0
-    cuts: bool = False
-    facts: dict[str, str] = field(default_factory=dict)
+    has_cuts: bool = False
     rewritten: int = 0
-    lessons: dict[str, Calibration] = field(default_factory=dict)
-    tiers: dict[str, Any] = field(default_factory=dict)
+    calibrations: dict[str, Calibration] = field(default_factory=dict)
+    summary: Summary = field(default_factory=Summary)
+    memory: dict[str, Any] | None = None
 
-    def with_lesson(self, target: str, lesson: Calibration) -> State:
-        return replace(self, lessons={**self.lessons, target: lesson})
+    @property
+    def fold(self) -> Fold:
+        """The fold that `digest` was written for."""
+        return self.recalled.thinned(self.plan.fold)
 
-    def dump(self) -> StateDict:
-        # The body is one string, so that no store can reorder, round or reject a part of it.
-        body = json.dumps(self, default=vars, ensure_ascii=False, separators=(",", ":"))
-        body = body.encode("utf-8", "backslashreplace").decode()  # lone surrogates, as JSON escapes
-        return {"version": VERSION, "check": f"{fingerprint(body):x}", "body": body}
+    def so_far(self, history: History, signature: str, room: int) -> tuple[Plan, Recalled]:
+        """The plan and its passages if they still hold, or else empty ones."""
+        holds = (self.signature, self.room) == (signature, room) and self.plan.leads_to(history)
+        return (self.plan, self.recalled) if holds else (Plan(), Recalled())
 
-    @classmethod
-    def load(cls, saved: object) -> State | None:
-        """The saved state, or `None` if it is damaged or from another version."""
-        if not isinstance(saved, dict) or saved.get("version") != VERSION:
-            return None
-        body = saved.get("body")
-        if not isinstance(body, str) or saved.get("check") != f"{fingerprint(body):x}":
-            return None
-        state = cls(**(data := json.loads(body)))
-        walks = {name: _load_walk(data["plan"][name]) for name in ("grid", "walk")}
-        state.plan = Plan(**{**data["plan"], **walks})
-        state.digest = Frozen(*data["digest"])
-        state.lessons = {model: Calibration(**lesson) for model, lesson in data["lessons"].items()}
-        return state
+    def with_calibration(self, target: str, calibration: Calibration) -> State:
+        return replace(self, calibrations={**self.calibrations, target: calibration})
 
+    def rewritten_since(self, last: State, history: History) -> int:
+        """The value for `rewritten`, where `last` was the request before."""
+        own = max(self.plan.fold.at if self.plan.fold.cut else 0, self.recalled.changed_at)
+        if not last.plan.leads_to(history):
+            return own
+        return self.plan.seen if self.prefix_break(last, history) else max(own, last.rewritten)
 
-def _load_walk(data: dict[str, Any]) -> Walk:
-    fold = Fold(*data["fold"])
-    rows: dict[str, Any] = {name: tuple(map(tuple, data[name])) for name in ("edited", "recalled")}
-    return Walk(**{**data, **rows, "fold": fold._replace(whole=tuple(fold.whole))})
+    def prefix_break(self, last: State, history: History) -> str | None:
+        """Why this request does not extend the `last`, so that a provider's cache misses."""
+        old, new = last.recalled, self.recalled
+        causes = {
+            "the model or window changed": last.target != self.target,
+            "the system prompt or tools changed": last.static != self.static,
+            "earlier messages were edited or removed": not last.plan.leads_to(history),
+            "the settings changed": last.signature != self.signature and last.has_cuts,
+            "the room for messages changed": last.room != self.room and last.has_cuts,
+            "old messages were folded": last.plan.fold != self.plan.fold and self.plan.fold.cut,
+            "the digest gave way to recalled passages": old.borrowed < new.borrowed,
+            "recalled passages gave way": old.changed_at != new.changed_at,
+            "long-term facts changed": any(self.facts.get(n) != f for n, f in last.facts.items()),
+        }
+        return next((cause for cause, holds in causes.items() if holds and last.plan.seen), None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, lru_cache
 from threading import TIMEOUT_MAX
@@ -87,6 +87,11 @@ class Summarizer:
         """A hash of the model's name and the prompt, the same in any process."""
         name = self.info.name or type(self.model).__name__
         return format(fingerprint(f"{name}\0{self.prompt}"), "x")
+
+    @property
+    def identity(self) -> Hashable:
+        """Tells it from others in this process, whose models may share a name."""
+        return self.signature, self.model if isinstance(self.model, str) else id(self.model)
 
     def request(self, last: Sequence[Line], page: Sequence[Piece], limit: int) -> list[BaseMessage]:
         """Asks for a summary of `last` and `page` in about `limit` tokens."""

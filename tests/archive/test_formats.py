@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from langchain_ctxbudget import read_transcript
-from langchain_ctxbudget.state.state import State
+from langchain_ctxbudget.state.stored import load_state
 from tests.support.shop import say, shop, texts, thread, track_orders, turns_of
 
 STORED, STORED_V2 = (
@@ -48,7 +48,7 @@ def test_a_thread_in_format_one_opens_whole_and_goes_on():
 
 
 def test_its_state_still_holds_the_plan():
-    state = State.load(checkpoint()["context_budget"])
+    state = load_state(checkpoint()["context_budget"])
     assert state.plan.seen == 57
     assert "请用中文回答。" in state.digest.text
 

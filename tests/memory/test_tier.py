@@ -12,7 +12,13 @@ from xxhash import xxh3_64_intdigest
 from langchain_ctxbudget.memory import Memory
 from langchain_ctxbudget.memory.consult import consult
 from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.notes import Notes
+from langchain_ctxbudget.plan.walk import Plan
+from langchain_ctxbudget.state.saver import StateSaver
+from langchain_ctxbudget.state.state import State
 from tests.memory.doubles import Scripted, claiming, noticing
+from tests.support.models import exact_budget
 
 with_and_without_state = pytest.mark.parametrize("stateful", [True, False])
 
@@ -30,8 +36,16 @@ class Chat:
 
     def call(self):
         options = {"start": self.start, "limit": self.limit, "count": len}
-        result = consult(self.memory, self.user, self.entries, self.saved, **options)
-        self.saved = json.loads(json.dumps(result.saved)) if self.stateful else None
+        # With no state from the caller, the process's own copy stands in.
+        history = History([entry.message for entry in self.entries])
+        settings = exact_budget(memory=self.memory)
+        saver = StateSaver(settings, history, Notes(), None, user=self.user)
+        saved = self.saved if self.stateful else saver.load("").memory
+        result = consult(self.memory, self.user, self.entries, saved, **options)
+        self.saved = json.loads(json.dumps(result.saved))
+        saver.save(
+            State(plan=Plan(len(history), history.hash_up_to(len(history))), memory=self.saved)
+        )
         self.notes = " ".join(result.notes)
         self.carried = result.carried
         return result.blocks

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from langchain_ctxbudget import Shares, pin
 from tests.support.histories import DIGEST, REFUND, chat, log, prose, replay, step, support
-from tests.support.models import exact_budget, size_of, text_of
+from tests.support.models import exact_budget, extends, size_of, text_of
 
 ASK = HumanMessage("Look into it.")
 
@@ -160,3 +160,19 @@ def test_a_question_about_a_folded_turn_brings_its_passage_back():
     assert fact in fits[-1].messages[-1].text
     assert fits[-1].messages[-1].text.endswith(question.text)
     assert fits[-1].messages == budget.fit(history).messages
+
+
+def test_in_a_full_request_the_digest_lends_passages_its_room_until_the_user_moves_on():
+    fact = "the spare key hangs behind the copper kettle in the pantry"
+    question = HumanMessage("Where does the spare key hang, as you found earlier?")
+    budget, history = exact_budget(4000), [ASK, *step(1, f"{prose(200)}\n{fact}."), *support()[:-1]]
+    while not 3750 < (full := budget.fit(history)).report.tokens_after < 3880:
+        history += chat(1, start=len(history))
+    history += [question, *step(2, "Found."), AIMessage("In the pantry."), HumanMessage("Thanks.")]
+    asked, working, moved_on = replay(budget, history)[-3:]
+    assert asked.report.folded == moved_on.report.folded == full.report.folded
+    assert asked.report.prefix_break == "the digest gave way to recalled passages"
+    assert asked.report.after["digest"] < full.report.after["digest"]
+    assert fact in asked.messages[-1].text
+    assert extends(working.messages, asked.messages)
+    assert moved_on.messages[0] == full.messages[0]

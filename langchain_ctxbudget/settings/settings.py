@@ -1,15 +1,19 @@
-"""What a user can set, and the checks that refuse impossible values."""
+"""What a user can set."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from xxhash import xxh3_64_hexdigest
+
+from langchain_ctxbudget.plan.limits import ToolLimit
+from langchain_ctxbudget.settings.shares import Amount, Shares, check_amount, check_whole, require
+from langchain_ctxbudget.summary import Summarizer
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -17,50 +21,8 @@ if TYPE_CHECKING:
 
     from langchain_ctxbudget.memory import Memory
     from langchain_ctxbudget.report import Report
-    from langchain_ctxbudget.summary import Summarizer
 
 _EDITION = 2  # of the way that requests are written: a saved plan of another is made afresh
-
-Amount = int | float
-"""A number of tokens as an `int`, or a fraction of the room as a `float` up to 1.0."""
-
-ToolLimit = int | None | Callable[[str, int], str]
-"""A tool's own limit in tokens, `None` for no limit, or `function(text, limit) -> text`."""
-
-
-def tokens_of(amount: Amount, room: int) -> int:
-    """The tokens that `amount` stands for, at most `room`."""
-    return min(amount, room) if isinstance(amount, int) else int(amount * room)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shares:
-    """The most that each part may take of the room. Recent steps get whatever is left.
-
-    A number of tokens is taken as it is. A fraction is adjusted at the extremes: in a small room
-    `tool_results` rises towards 1,100 tokens, and in a large one the next four taper off.
-
-    Attributes:
-        tool_results: The results of one step, together. More than that is slimmed.
-        digest: What stands in for folded steps. With 0, only a mark, pins and the request stay.
-            A fraction rises by up to three fifths where the user has said much.
-        recalled: Passages brought back for a user message. 0 turns that off.
-        summary: The summariser's text, where there is one. It adds to `digest`.
-        memory: Long-term facts, where there is a memory.
-        static: The part of the budget above which the system prompt and tools draw a warning.
-    """
-
-    tool_results: Amount = 0.25
-    digest: Amount = 0.53
-    recalled: Amount = 0.5
-    summary: Amount = 0.12
-    memory: Amount = 0.1
-    static: Amount = 0.2
-
-    def __post_init__(self) -> None:
-        for share in fields(self):
-            check_amount(f"shares.{share.name}", getattr(self, share.name))
-        _require(self.tool_results > 0, "shares.tool_results", "above 0", self.tool_results)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,33 +80,33 @@ class Settings:
     def __post_init__(self) -> None:
         for name, least in [("window", 1), ("reserve", 0), ("max_turns", 1)]:
             if getattr(self, name) is not None:
-                _check_whole(name, getattr(self, name), least)
+                check_whole(name, getattr(self, name), least)
         for name, least in [("recent_turns", 0), ("rows", 1), ("hits", 1)]:
-            _check_whole(name, getattr(self, name), least)
+            check_whole(name, getattr(self, name), least)
         for name in ("counter", "on_fit"):
             function = getattr(self, name)
-            _require(function is None or callable(function), name, "a function", function)
+            require(function is None or callable(function), name, "a function", function)
         for name in ("model", "summarizer"):
             model = getattr(self, name)
-            _require(
+            require(
                 not isinstance(model, int | float | list | dict),
                 name,
                 "a chat model or its name",
                 model,
             )
-        _require(isinstance(self.tool_limits, Mapping), "tool_limits", "a dict", self.tool_limits)
+        require(isinstance(self.tool_limits, Mapping), "tool_limits", "a dict", self.tool_limits)
         for tool, limit in self.tool_limits.items():
             if limit is not None and not callable(limit):
-                _check_whole(f"tool_limits[{tool!r}]", limit, 1)
+                check_whole(f"tool_limits[{tool!r}]", limit, 1)
         is_fraction = isinstance(self.margin, int | float) and 0 <= self.margin < 1
-        _require(is_fraction, "margin", "a fraction below 1", self.margin)
-        _require(isinstance(self.shares, Shares), "shares", "a Shares(...)", self.shares)
+        require(is_fraction, "margin", "a fraction below 1", self.margin)
+        require(isinstance(self.shares, Shares), "shares", "a Shares(...)", self.shares)
         for name in ("archive", "report_only"):
-            _require(
+            require(
                 isinstance(getattr(self, name), bool), name, "True or False", getattr(self, name)
             )
         is_memory = self.memory is None or hasattr(self.memory, "remember")
-        _require(is_memory, "memory", 'a Memory, such as Memory("memory.db")', self.memory)
+        require(is_memory, "memory", 'a Memory, such as Memory("memory.db")', self.memory)
         self._check_marks()
         # Copies, so that a later change to the caller's list or dict cannot reach the budget.
         object.__setattr__(self, "patterns", self.compiled_patterns)
@@ -152,19 +114,27 @@ class Settings:
 
     def _check_marks(self) -> None:
         most = (self.window or math.inf) - (self.reserve or 0)
-        _require(most > 0, "reserve", f"less than window={self.window}", self.reserve)
+        require(most > 0, "reserve", f"less than window={self.window}", self.reserve)
         for name in ("trigger",) if self.low_water is None else ("trigger", "low_water"):
             amount = getattr(self, name)
             check_amount(name, amount)
-            _require(0 < amount <= most, name, "above 0 and inside window - reserve", amount)
+            require(0 < amount <= most, name, "above 0 and inside window - reserve", amount)
         # As a fraction, low_water is of the trigger, so only tokens can be out of order.
         if isinstance(self.low_water, int):
             trigger = self.trigger if isinstance(self.trigger, int) else self.trigger * most
-            _require(self.low_water <= trigger, "low_water", "at most the trigger", self.low_water)
+            require(self.low_water <= trigger, "low_water", "at most the trigger", self.low_water)
 
     @cached_property
     def compiled_patterns(self) -> tuple[re.Pattern[str], ...]:
         return _compile(self.patterns)
+
+    @cached_property
+    def active_summarizer(self) -> Summarizer | None:
+        """The summariser, if there is one and it may be called."""
+        if self.summarizer is None or self.report_only:
+            return None
+        given = self.summarizer
+        return given if isinstance(given, Summarizer) else Summarizer(given)
 
     @cached_property
     def signature(self) -> str:
@@ -173,10 +143,10 @@ class Settings:
             t: getattr(v, "__qualname__", repr(type(v))) if callable(v) else v
             for t, v in self.tool_limits.items()
         }
-        tiers = [tier is not None for tier in (self.embeddings, self.summarizer, self.memory)]
+        extras = [extra is not None for extra in (self.embeddings, self.summarizer, self.memory)]
         folds = (self.trigger, self.low_water, self.shares, self.recent_turns, self.max_turns)
         patterns = [(p.pattern, p.flags) for p in self.compiled_patterns]
-        shape = (_EDITION, folds, patterns, own, self.rows, self.hits, tiers)
+        shape = (_EDITION, folds, patterns, own, self.rows, self.hits, extras)
         return xxh3_64_hexdigest(ascii(shape).encode())
 
     def reserve_in(self, window: int) -> int:
@@ -184,25 +154,8 @@ class Settings:
         return min(window // 8, 4096) if self.reserve is None else self.reserve
 
 
-def check_amount(name: str, amount: object) -> None:
-    """Refuse what is neither tokens nor a fraction. `1` could mean either, so it is refused."""
-    is_tokens = type(amount) is int and amount >= 0 and amount != 1
-    is_fraction = isinstance(amount, float) and 0 <= amount <= 1
-    expected = "a fraction from 0.0 to 1.0 (a float) or a number of tokens (an int)"
-    _require(is_tokens or is_fraction, name, expected, amount)
-
-
-def _check_whole(name: str, value: object, least: int) -> None:
-    _require(type(value) is int and value >= least, name, f"an integer of {least} or more", value)
-
-
-def _require(holds: bool, name: str, expected: str, value: object) -> None:
-    if not holds:
-        raise ValueError(f"{name} must be {expected}, not {value!r}")
-
-
 def _compile(patterns: Sequence[str | re.Pattern[str]]) -> tuple[re.Pattern[str], ...]:
-    _require(not isinstance(patterns, str | re.Pattern), "patterns", "a list", patterns)
+    require(not isinstance(patterns, str | re.Pattern), "patterns", "a list", patterns)
     try:
         return tuple(map(re.compile, patterns))
     except (re.error, TypeError) as error:

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-from xxhash import xxh3_64
-
-from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
 
 VERSION = 1
@@ -39,23 +35,6 @@ def restore(saved: dict[str, Any] | None, owner: str, turns: Sequence[Entry]) ->
     return MemoryState(owner, read=earlier, searched=earlier)
 
 
-def keep_copy(copies: CacheKeys[str], thread: MemoryState, turns: Sequence[Entry]) -> None:
-    """Hold the state in this process, for a caller that keeps none."""
-    text = json.dumps(asdict(thread))
-    copies.put(_fingerprints(thread.owner, turns)[-1], text, len(text))
-
-
-def find_copy(
-    copies: CacheKeys[str], owner: str, turns: Sequence[Entry], last: Entry
-) -> dict[str, Any] | None:
-    """What `keep_copy` held on the latest call for the same conversation."""
-    prints = _fingerprints(owner, turns)
-    if last is turns[-1] and not last.message.id:  # it may be a new thread with the same words
-        prints.pop()
-    text = next(filter(None, map(copies.get, reversed(prints))), None)
-    return json.loads(text) if text else None
-
-
 def name_of(turn: Entry) -> str:
     return f"{turn.number}:{turn.key:x}"
 
@@ -65,12 +44,3 @@ def number_of(name: str, turns: Sequence[Entry]) -> int | None:
     if name == BEGINNING:
         return 0
     return next((turn.number for turn in reversed(turns) if name_of(turn) == name), None)
-
-
-def _fingerprints(owner: str, turns: Sequence[Entry]) -> list[int]:
-    """For each user message, a hash of the conversation up to it."""
-    running, prints = xxh3_64(owner.encode()), []
-    for turn in turns:
-        running.update(f"{name_of(turn)} {turn.message.id!a} ".encode())
-        prints.append(running.intdigest())
-    return prints

@@ -1,0 +1,45 @@
+"""Reading a thread's archive during a model call. Nothing that the store does can raise."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from langchain_ctxbudget.archive.batches import Batches
+from langchain_ctxbudget.archive.pointer import Pointer, excerpts_of, remains_of
+from langchain_ctxbudget.messages.entries import Entry
+
+_RECENT_BYTES = 500_000  # what unasked recall searches; the recall tool searches it all
+
+
+class Archive:
+    """The messages that `pointer` leads to. With no pointer, there are none.
+
+    Attributes:
+        remains: What is known of them without the store.
+        trouble: Why they could not all be read when they were last asked for, if so.
+    """
+
+    def __init__(self, pointer: Pointer | None = None, batches: Batches | None = None) -> None:
+        self._pointer, self._batches = pointer, batches
+        self.remains, self.trouble = remains_of(pointer), ""
+
+    def read(self, *, everything: bool) -> list[Entry]:
+        """All the messages, or only those of the newest few batches."""
+        if self._pointer is None:
+            return []
+        found, size = [], 0
+        self.trouble = "Archived messages are missing from the graph's store."
+        try:
+            for batch in self._batches.newest_first(self._pointer["head"]) if self._batches else ():
+                found.append(batch.entries)
+                size += batch.size
+                if batch.previous is None or (size > _RECENT_BYTES and not everything):
+                    self.trouble = ""
+                    break
+        except Exception as error:
+            self.trouble = f"The archive cannot be read: {type(error).__name__}."
+        return [entry for entries in reversed(found) for entry in entries]
+
+    def excerpts(self) -> list[dict[str, Any]] | None:
+        """Their best statements, or `None` if the messages must be read again."""
+        return excerpts_of(self._pointer) if self._pointer else []

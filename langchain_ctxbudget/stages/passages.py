@@ -1,0 +1,95 @@
+"""Recalls, for each new user message, the folded passages that it is about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_ctxbudget.cache import CacheKeys
+from langchain_ctxbudget.messages.steps import Step
+from langchain_ctxbudget.plan.fold import Fold, spare_in_digest
+from langchain_ctxbudget.plan.passages import JOINT, Passages, Recalled
+from langchain_ctxbudget.plan.view import View
+from langchain_ctxbudget.plan.walk import Arrival
+from langchain_ctxbudget.recall.passages import passages
+from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.stages.digests import Digests
+
+_FOUND: CacheKeys[str] = CacheKeys()
+
+_CONTEXT_MESSAGES = 4  # what a new user message is taken to follow on from
+_WORTH_BORROWING = 0.7  # thin the digest if less than this much of the passages would fit
+_FREE_TAKEN = 0.5  # of the free room besides, so that they outlast the next few steps
+_DIGEST_LENDS = 0.7  # at most, of what it does not hold word for word
+
+
+def recall_passages(
+    call: ModelCall,
+    view: View,
+    digests: Digests,
+    fold: Fold,
+    arrivals: Sequence[Arrival],
+    so_far: Recalled,
+) -> Recalled:
+    """The passages once `arrivals` have joined a request that had those `so_far`."""
+    limits = view.limits
+    recalled = Recalled() if arrivals and arrivals[0].step.last == fold.at else so_far
+
+    def search(step: Step, limit: int) -> str:
+        thinned = recalled.thinned(fold)
+        return _search(call, view, digests, step, thinned, limit) if limit > 0 else ""
+
+    for arrival in arrivals if fold.cut else ():
+        step = arrival.step
+        if step.lead is step.question and fold.cut < step.lead.number:
+            text = search(step, limits.recalled)
+            tokens, room = view.meter.text(text) + JOINT, recalled.room(arrival, limits.trigger)
+            if not text:  # the user has moved on
+                recalled = recalled.borrowing(0, arrival)
+            elif tokens > room:
+                if room < tokens * _WORTH_BORROWING:
+                    most = int(spare_in_digest(view, fold) * _DIGEST_LENDS)
+                    recalled = recalled.borrowing(min(tokens, most), arrival)
+                    room = recalled.borrowed + int((limits.trigger - arrival.used) * _FREE_TAKEN)
+                text = search(step, min(room - JOINT, limits.recalled))
+            if text:
+                new = Passages(step.lead.number, text, view.meter.text(text) + JOINT)
+                recalled = recalled._replace(passages=(*recalled.passages, new))
+        recalled = recalled.making_way(arrival, limits.trigger)
+    return recalled
+
+
+def _search(
+    call: ModelCall, view: View, digests: Digests, step: Step, fold: Fold, limit: int
+) -> str:
+    history = call.history
+    embeddings = None if call.settings.report_only else call.settings.embeddings
+    name = (call.name_up_to(step.last), fold, limit, id(embeddings))
+    if (known := _FOUND.get(name)) is not None:
+        return known
+    before = step.lead.number - 1
+    recent = history.between(max(fold.cut, before - _CONTEXT_MESSAGES), before)
+    shown = digests.excerpts(view, fold)
+    folded = call.recallable(fold.cut, everything=False)
+
+    def search(**options: Any) -> str:
+        return passages(
+            step.lead.text,
+            folded,
+            key=history.hash_up_to(fold.cut) + len(folded),
+            later=history.between(fold.cut, before),
+            recent="\n".join(entry.full_text for entry in recent),
+            shown=shown,
+            limit=limit,
+            count=call.meter.text,
+            **options,
+        )
+
+    try:
+        text = search(embeddings=embeddings)
+    except Exception as error:
+        if embeddings is None:
+            raise
+        call.notes.add(f"Recall used keywords only: {type(error).__name__} from embeddings.")
+        return search()
+    return _FOUND.put(name, text, 2 * len(text))

@@ -1,0 +1,142 @@
+"""The state and the summary as plain, versioned JSON. `docs/formats.md` gives each field.
+
+Every field is named here, so that no change to a class can change what is stored. A body is one
+string, so that no store can reorder, round or reject a part of it.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from langchain_ctxbudget.digest import Digest
+from langchain_ctxbudget.messages.identity import fingerprint
+from langchain_ctxbudget.plan.fold import Fold
+from langchain_ctxbudget.plan.passages import Passages, Recalled
+from langchain_ctxbudget.plan.walk import Plan
+from langchain_ctxbudget.state.calibration import Calibration
+from langchain_ctxbudget.state.state import State
+from langchain_ctxbudget.summary.lines import Line
+from langchain_ctxbudget.summary.summary import Summary
+
+STATE_VERSION, SUMMARY_VERSION = 2, 1
+
+StateDict = dict[str, Any]
+
+
+def dump_state(state: State) -> StateDict:
+    plan, fold, recalled, digest = state.plan, state.plan.fold, state.recalled, state.digest
+    data = {
+        "settings": state.signature,
+        "room": state.room,
+        "target": state.target,
+        "static": f"{state.static:x}",
+        "seen": plan.seen,
+        "hash": f"{plan.hash:x}",
+        "totals": plan.totals,
+        "fold": [fold.cut, fold.at, fold.digest, fold.whole, fold.squeeze],
+        "used": plan.used,
+        "as_is": plan.as_is,
+        "edited": plan.edited,
+        "turns": plan.turns,
+        "recalled": [[p.number, p.text, p.tokens] for p in recalled.passages],
+        "borrowed": recalled.borrowed,
+        "released": recalled.changed_at,
+        "digest": [digest.text, digest.kept, digest.dropped],
+        "facts": {number: f"{text_hash:x}" for number, text_hash in state.facts.items()},
+        "counted": state.counted,
+        "cuts": state.has_cuts,
+        "rewritten": state.rewritten,
+        "calibrations": {
+            target: [c.counted, c.reported, c.limit, c.ceiling, c.stall]
+            for target, c in state.calibrations.items()
+        },
+        "summary": dump_summary(state.summary) if state.summary.cut else None,
+        "memory": state.memory,
+    }
+    body = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    body = body.encode("utf-8", "backslashreplace").decode()  # lone surrogates, as JSON escapes
+    return {"version": STATE_VERSION, "check": f"{fingerprint(body):x}", "body": body}
+
+
+def load_state(saved: object) -> State | None:
+    """The saved state, or `None` if it is damaged or from a later version."""
+    if not isinstance(saved, dict) or saved.get("version") not in (1, STATE_VERSION):
+        return None
+    body = saved.get("body")
+    if not isinstance(body, str) or saved.get("check") != f"{fingerprint(body):x}":
+        return None
+    data = json.loads(body)
+    data = _from_version_1(data) if "plan" in data else data
+    cut, at, allowance, whole, squeeze = data["fold"]
+    return State(
+        signature=data["settings"],
+        room=data["room"],
+        target=data["target"],
+        static=int(data["static"] or "0", 16),
+        plan=Plan(
+            seen=data["seen"],
+            hash=int(data["hash"], 16),
+            totals=data["totals"],
+            fold=Fold(cut, at, allowance, tuple(whole), squeeze),
+            used=data["used"],
+            as_is=data["as_is"],
+            edited=tuple(map(tuple, data["edited"])),
+            turns=data["turns"],
+        ),
+        recalled=Recalled(
+            tuple(Passages(*row) for row in data["recalled"]), data["borrowed"], data["released"]
+        ),
+        digest=Digest(*data["digest"]),
+        facts={int(number): int(text_hash, 16) for number, text_hash in data["facts"].items()},
+        counted=data["counted"],
+        has_cuts=data["cuts"],
+        rewritten=data["rewritten"],
+        calibrations={
+            target: Calibration(counted, reported, limit, ceiling, tuple(stall))
+            for target, (counted, reported, limit, ceiling, stall) in data["calibrations"].items()
+        },
+        summary=load_summary(data["summary"]),
+        memory=data["memory"],
+    )
+
+
+def _from_version_1(data: dict[str, Any]) -> dict[str, Any]:
+    """It nested its fields, and had a second walk, the `grid`, which is not needed."""
+    fields = ("counted", "reported", "limit", "ceiling", "stall")
+    return {
+        **data,
+        **data["plan"],
+        **data["plan"]["walk"],
+        "hash": data["plan"]["mark"],
+        "borrowed": 0,
+        "calibrations": {t: [lesson[f] for f in fields] for t, lesson in data["lessons"].items()},
+        "summary": data["tiers"].get("summary"),
+        "memory": data["tiers"].get("memory"),
+    }
+
+
+def dump_summary(summary: Summary) -> dict[str, Any]:
+    data = {
+        "by": summary.by,
+        "cut": summary.cut,
+        "mark": f"{summary.hash:x}",
+        "read": summary.read,
+        "misses": summary.misses,
+        "lines": [[line.part, line.text, line.tool] for line in summary.lines],
+    }
+    return {"version": SUMMARY_VERSION, "body": json.dumps(data, ensure_ascii=False)}
+
+
+def load_summary(saved: Any) -> Summary:
+    """The saved summary, or an empty one if it is damaged or from another version."""
+    try:
+        if saved["version"] != SUMMARY_VERSION:
+            return Summary()
+        data = json.loads(saved["body"])
+        lines = tuple(Line(*line) for line in data["lines"])
+        return Summary(
+            data["by"], data["cut"], int(data["mark"], 16), data["read"], data["misses"], lines
+        )
+    except (KeyError, TypeError, ValueError):
+        return Summary()
