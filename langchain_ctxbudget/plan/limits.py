@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from langchain_ctxbudget.slim import Slimmer
+
 MIN_ROOM = 100
 """With less room than this, a conversation that does not fit cannot be cut to fit."""
 
-ToolLimit = int | None | Callable[[str, int], str]
-"""A tool's own limit in tokens, `None` for no limit, or `function(text, limit) -> text`."""
+ToolLimit = int | None | Slimmer | Callable[[str, int], str]
+"""A tool's limit in tokens, `None` for none, a `Slimmer`, or `function(text, limit) -> text`."""
 
 # The most that a digest takes of the room that whole messages leave. The rest is the gap that
 # keeps the next call from folding again.

@@ -16,7 +16,7 @@ from langchain_ctxbudget.messages.steps import Step
 from langchain_ctxbudget.plan.limits import Limits
 from langchain_ctxbudget.providers import Meter
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
-from langchain_ctxbudget.slim import densify, shorten, slim
+from langchain_ctxbudget.slim import Slimmer, densify, shorten, slim
 
 _REWRITES: CacheKeys[tuple[str, int]] = CacheKeys()
 
@@ -67,12 +67,22 @@ class Rewriter:
         limits, count, handle = self._limits, self._meter.text, result.handle
         own: Any = limits.tools.get(call["name"])
         rows, hits = limits.rows, limits.hits
+        slimmer = own if isinstance(own, Slimmer) else None
 
         def by_kind(room: int) -> str:
             question = step.question.text if step.question else ""
             said = [_in_brief(call["args"]), *map(str, scalars(call["args"])), step.lead.text]
             focus = "\n".join([*said, question])
-            return slim(result.text, room, count, handle=handle, focus=focus, rows=rows, hits=hits)
+            return slim(
+                result.text,
+                room,
+                count,
+                handle=handle,
+                focus=focus,
+                rows=rows,
+                hits=hits,
+                own=slimmer,
+            )
 
         def by_own_function(room: int) -> str:
             mark = f'\n[shortened; {RECALL_TOOL}("{handle}") has all]'
@@ -82,9 +92,16 @@ class Rewriter:
                 raise TypeError(f"tool_limits[{call['name']!r}] must return a str, not {kind}")
             return shorten(text + mark, room, count, handle=handle)
 
+        # A function is named by its `__call__`, which can be hashed even if it cannot.
         if callable(own):
             return self._rewrite(result, limit, by_own_function, own.__call__)
-        how = (step.lead.key, step.question and step.question.key, rows, hits)
+        how = (
+            step.lead.key,
+            step.question and step.question.key,
+            rows,
+            hits,
+            slimmer and own.read.__call__,
+        )
         return self._rewrite(result, limit, by_kind, how)
 
     def recalled(self, step: Step, call: dict[str, Any], result: Entry, limit: int) -> Sized:

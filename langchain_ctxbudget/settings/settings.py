@@ -13,6 +13,7 @@ from xxhash import xxh3_64_hexdigest
 
 from langchain_ctxbudget.plan.limits import ToolLimit
 from langchain_ctxbudget.settings.shares import Amount, Shares, check_amount, check_whole, require
+from langchain_ctxbudget.slim import Slimmer
 from langchain_ctxbudget.summary import Summarizer
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ class Settings:
             )
         require(isinstance(self.tool_limits, Mapping), "tool_limits", "a dict", self.tool_limits)
         for tool, limit in self.tool_limits.items():
-            if limit is not None and not callable(limit):
+            if limit is not None and not callable(limit) and not isinstance(limit, Slimmer):
                 check_whole(f"tool_limits[{tool!r}]", limit, 1)
         is_fraction = isinstance(self.margin, int | float) and 0 <= self.margin < 1
         require(is_fraction, "margin", "a fraction below 1", self.margin)
@@ -139,10 +140,7 @@ class Settings:
     @cached_property
     def signature(self) -> str:
         """A hash of the settings that shape a request in a given room, the same in any process."""
-        own = {
-            t: getattr(v, "__qualname__", repr(type(v))) if callable(v) else v
-            for t, v in self.tool_limits.items()
-        }
+        own = {tool: _name_of(limit) for tool, limit in self.tool_limits.items()}
         extras = [extra is not None for extra in (self.embeddings, self.summarizer, self.memory)]
         folds = (self.trigger, self.low_water, self.shares, self.recent_turns, self.max_turns)
         patterns = [(p.pattern, p.flags) for p in self.compiled_patterns]
@@ -152,6 +150,12 @@ class Settings:
     def reserve_in(self, window: int) -> int:
         """The tokens kept free for the reply in a window of this size."""
         return min(window // 8, 4096) if self.reserve is None else self.reserve
+
+
+def _name_of(limit: ToolLimit) -> object:
+    """What tells a tool's limit from others in any process."""
+    own = limit.read if isinstance(limit, Slimmer) else limit
+    return getattr(own, "__qualname__", repr(type(own))) if callable(own) else own
 
 
 def _compile(patterns: Sequence[str | re.Pattern[str]]) -> tuple[re.Pattern[str], ...]:

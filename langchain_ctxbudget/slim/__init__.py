@@ -1,6 +1,6 @@
 """Cuts a tool result down to a limit in tokens, in the way that suits its content.
 
-Each kind has a module that reads a result once and returns a `Plan`, which can write it at any
+Each kind has a module that reads a result once and returns a `Draft`, which can write it at any
 size in characters. `Allowance` finds the size that fills the limit.
 """
 
@@ -10,10 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from langchain_ctxbudget.slim.allowance import Allowance
-from langchain_ctxbudget.slim.plain import plan_plain
-from langchain_ctxbudget.slim.plan import Request
+from langchain_ctxbudget.slim.draft import Draft, SlimContext, Slimmer
+from langchain_ctxbudget.slim.plain import draft_plain
 
-__all__ = ["densify", "shorten", "slim"]
+__all__ = ["Draft", "SlimContext", "Slimmer", "densify", "shorten", "slim"]
 
 
 def densify(text: str) -> str | None:
@@ -49,6 +49,7 @@ def slim(
     focus: str = "",
     rows: int = 20,
     hits: int = 5,
+    own: Slimmer | None = None,
 ) -> str:
     """Keep what matters most in `text`, by its kind. What cannot be read is cut as by `shorten`.
 
@@ -61,23 +62,24 @@ def slim(
         focus: The call's arguments, then what the assistant and the user last said, a line apart.
         rows: How many leading rows to keep of a table that must be cut.
         hits: The same for search hits.
+        own: The user's slimmer for this tool.
     """
-    from langchain_ctxbudget.slim.kinds import UNREADABLE, plan_by_kind
+    from langchain_ctxbudget.slim.kinds import UNREADABLE, draft_by_kind
 
     allowance = Allowance(text, limit, count, handle)
     if allowance.is_enough:
         return text
-    request = Request(mark=allowance.mark, focus=focus, rows=rows, hits=hits)
+    context = SlimContext(mark=allowance.mark, focus=focus, rows=rows, hits=hits)
     with suppress(*UNREADABLE):
-        if plan := plan_by_kind(text, request):
-            whole = plan.lossless(allowance.size)
+        if draft := draft_by_kind(text, context, own):
+            whole = draft.lossless(allowance.size)
             if whole and allowance.holds(whole):
                 return whole
-            if short := allowance.fill(plan.render):
+            if short := allowance.fill(draft.render):
                 return short
     return _plainly(text, allowance)
 
 
 def _plainly(text: str, allowance: Allowance) -> str:
-    plan = plan_plain(text, Request(mark=allowance.mark))
-    return allowance.fill(plan.render) or allowance.tiny_mark()
+    draft = draft_plain(text, SlimContext(mark=allowance.mark))
+    return allowance.fill(draft.render) or allowance.tiny_mark()

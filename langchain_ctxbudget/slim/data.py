@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_ctxbudget.slim.dense import Cut, Note, as_records, write_dense, write_densest
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import take
-from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.slim.rows import (
     INDEX_SHARE,
@@ -29,23 +29,25 @@ _MANY_FIELDS = 12
 _HIT_TEXT = {"snippet", "content", "page_content", "text", "body", "excerpt", "highlights"}
 _HIT_SOURCE = {"url", "link", "href", "score", "_score", "source", "metadata"}
 
-PlanText = Callable[[str, Request], Callable[[int], str]]
+PlanText = Callable[[str, SlimContext], Callable[[int], str]]
 
 
-def plan_data(data: dict[str, Any] | list[Any], request: Request, plan_text: PlanText) -> Plan:
-    """A plan for an object or array. `plan_text` cuts the long strings in it."""
-    pruner = _Pruner(request, plan_text)
+def draft_data(
+    data: dict[str, Any] | list[Any], context: SlimContext, draft_text: PlanText
+) -> Draft:
+    """A draft for an object or array. `draft_text` cuts the long strings in it."""
+    pruner = _Pruner(context, draft_text)
 
     def render(size: int) -> str:
         if size < _MIN_PART:
-            return write_data([request.mark("cut")])
+            return write_data([context.mark("cut")])
         pruner.cuts.clear()
-        kept = pruner.prune(data, size - len(request.mark("0,000 of 0,000 rows cut")) - 8)
+        kept = pruner.prune(data, size - len(context.mark("0,000 of 0,000 rows cut")) - 8)
         if len(pruner.cuts) == 1:  # the items of different lists do not add up
             missing = "{:,} of {:,} items cut".format(*pruner.cuts[0])
         else:
             missing = f"about {max(1, 100 - 100 * _weight(kept) // pruner.weight(data))}% cut"
-        mark = Note(request.mark(missing))
+        mark = Note(context.mark(missing))
         if isinstance(kept, dict):
             return write_dense(_noted(kept, mark))
         return write_dense([*kept, mark] if isinstance(kept, list) else [mark])
@@ -55,15 +57,15 @@ def plan_data(data: dict[str, Any] | list[Any], request: Request, plan_text: Pla
             return None
         return write_densest(data)
 
-    return Plan(render, lossless)
+    return Draft(render, lossless)
 
 
 class _Pruner:
     """Cuts parsed data to a size in characters. What it learns of a part holds for every size."""
 
-    def __init__(self, request: Request, plan_text: PlanText) -> None:
-        self._request = request
-        self._plan_text = plan_text
+    def __init__(self, context: SlimContext, draft_text: PlanText) -> None:
+        self._request = context
+        self._draft_text = draft_text
         self._weights: dict[int, tuple[int, Any]] = {}  # holds each part, so that its id is its own
         self._ranks: dict[int, list[int]] = {}
         self._texts: dict[str, Callable[[int], str]] = {}
@@ -185,13 +187,13 @@ class _Pruner:
 
     def _rank(self, rows: list[Any], records: list[Any], key: int, size: int) -> list[int]:
         if key not in self._ranks:
-            first, request = rows[0], self._request
+            first, context = rows[0], self._request
             is_hit = isinstance(first, dict) and _HIT_TEXT & set(first) and _HIT_SOURCE & set(first)
             is_row = isinstance(first, dict | list)
-            most = request.hits if is_hit else request.rows if is_row else size
+            most = context.hits if is_hit else context.rows if is_row else size
             encode = json.JSONEncoder(ensure_ascii=False).encode
             texts = [encode(record)[:20_000] for record in records[:100_000]]
-            ranked = rank_rows(texts, request.focus, max(1, most))
+            ranked = rank_rows(texts, context.focus, max(1, most))
             # A search engine has ranked its hits already.
             self._ranks[key] = sorted(ranked, key=lambda at: at >= most) if is_hit else ranked
         return self._ranks[key]
@@ -213,8 +215,8 @@ class _Pruner:
         if size < 2 * _MIN_CELL:
             return Cut(clip(text, size))
         if text not in self._texts:
-            request = replace(self._request, mark=lambda missing: f"[… {missing}]")
-            self._texts[text] = self._plan_text(text, request)
+            context = replace(self._request, mark=lambda missing: f"[… {missing}]")
+            self._texts[text] = self._draft_text(text, context)
         return Cut(self._texts[text](size * 9 // 10))
 
     def _note(self, total: int, shown: int, others: str) -> Note | None:

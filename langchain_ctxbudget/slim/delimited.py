@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from itertools import islice
 
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import take
-from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.rows import INDEX_SHARE, index_rows, naming_columns, rank_rows
 
 _MAX_TITLE_ROWS = 8
@@ -17,8 +17,8 @@ _TOTAL = r"(?i)\W*+(?:(?:grand )?total|sum\b|合计|总计)"
 _NOT_A_LABEL = r"^\W*+\d|[{}=]|\w\(.*[^)]$|.{60}"
 
 
-def plan_delimited(text: str, request: Request) -> Plan | None:
-    """A plan for rows under a header, split by commas, semicolons, tabs or bars."""
+def draft_delimited(text: str, context: SlimContext) -> Draft | None:
+    """A draft for rows under a header, split by commas, semicolons, tabs or bars."""
     layouts = [layout for mark in ",;\t|" if (layout := _layout(text[:50_000], mark))]
     if not layouts:
         return None
@@ -38,7 +38,7 @@ def plan_delimited(text: str, request: Request) -> Plan | None:
         return dict(zip(columns, map(str.strip, cells), strict=False))
 
     naming = naming_columns([record(row) for row in rows[:50]]) if rows else []
-    ranked = rank_rows([row.replace("\n", " ") for row in rows], request.focus, request.rows)
+    ranked = rank_rows([row.replace("\n", " ") for row in rows], context.focus, context.rows)
     if rows and re.match(_TOTAL, rows[-1]) and len(rows) - 1 not in ranked:
         ranked.insert(1, len(rows) - 1)
 
@@ -46,17 +46,17 @@ def plan_delimited(text: str, request: Request) -> Plan | None:
         return index_rows(naming, (record(r) for at, r in enumerate(rows) if at not in kept), room)
 
     def render(size: int) -> str:
-        room = size - len(head) - len(request.mark("0,000 of 0,000 rows cut")) - 16
+        room = size - len(head) - len(context.mark("0,000 of 0,000 rows cut")) - 16
         reserved = len(index(set(ranked[:1]), int(room * INDEX_SHARE)))
         kept = set(ranked[: len(take((rows[at] for at in ranked), room - reserved))])
         if not kept:
             raise ValueError("not even one row fits")
         shown = [rows[at] for at in sorted(kept)]
         others = index(kept, room - sum(len(row) + 1 for row in shown))
-        mark = request.mark(f"{len(rows) - len(kept):,} of {len(rows):,} rows cut")
+        mark = context.mark(f"{len(rows) - len(kept):,} of {len(rows):,} rows cut")
         return "\n".join([head, *shown, *([f"[cut rows by {others}]"] if others else []), mark])
 
-    return Plan(render)
+    return Draft(render)
 
 
 def _layout(sample: str, delimiter: str) -> tuple[int, str, int] | None:

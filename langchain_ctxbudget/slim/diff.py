@@ -7,16 +7,16 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate, zip_longest
 
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, split_lines
-from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.slim.source import blocks, line_span
 
 _HUNK = r"@@ -\d++(?:,\d++)? \+(\d{1,9}+)"
 
 
-def plan_diff(text: str, request: Request) -> Plan | None:
-    """A plan for the output of `git diff` or `diff -u`."""
+def draft_diff(text: str, context: SlimContext) -> Draft | None:
+    """A draft for the output of `git diff` or `diff -u`."""
     if not re.search(rf"\n\+\+\+ [^\n]*+\n{_HUNK}", text[:5_000]):
         return None
     lines = split_lines(text)
@@ -52,7 +52,7 @@ def plan_diff(text: str, request: Request) -> Plan | None:
         for part in group
     ]
     in_turn = [part for turn in zip_longest(*list(by_file.values())[:50]) for part in turn if part]
-    best = [parts[part] for part in relevance(texts, request.focus)]
+    best = [parts[part] for part in relevance(texts, context.focus)]
     wanted: list[Iterable[int]] = [range(3), *map(under_headers, [*best, *in_turn, *parts])]
     signs: dict[int, list[str]] = {file: [] for file in files[:2_000]}
     for hunk, end in ends.items():
@@ -60,14 +60,14 @@ def plan_diff(text: str, request: Request) -> Plan | None:
         signs.get(_last_before(files, hunk), []).extend(line[:1] for line in lines[hunk:end])
     outline = {file: f"{paths[file]} +{s.count('+')} -{s.count('-')}" for file, s in signs.items()}
     excerpt = Excerpt(
-        request=request,
+        context=context,
         lines=lines,
         wanted=wanted,
         gap=gap,
         outline=outline,
         names_share=0.25,
     )
-    return Plan(excerpt.render)
+    return Draft(excerpt.render)
 
 
 def _last_before(places: list[int], index: int) -> int:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from langchain_ctxbudget.slim.plan import Request
+from langchain_ctxbudget.slim.draft import SlimContext
 from langchain_ctxbudget.text.cutting import head, tail, unbroken_runs
 
 _MAX_NAMED = 400_000  # characters searched for names
@@ -25,7 +25,7 @@ _SMALL_GAP = 12  # characters that cost less than a note of their absence
 class Excerpt:
     """Lines, and the order in which they deserve room."""
 
-    request: Request
+    context: SlimContext
     lines: list[str]
     wanted: Sequence[Iterable[int]]
     """Runs of line indexes, best first. Each is kept from its start while there is room."""
@@ -38,7 +38,7 @@ class Excerpt:
 
     def render(self, size: int) -> str:
         """The excerpt in about `size` characters."""
-        size -= len(self.request.mark("0,000 of 0,000 lines cut"))
+        size -= len(self.context.mark("0,000 of 0,000 lines cut"))
         share = self.names_share
         kept = self._choose(int(size * (1 - share)))
         if size > 200 and not any(self.lines[index].strip() for index in kept):
@@ -48,7 +48,7 @@ class Excerpt:
             kept = self._choose(int(size * (1 - share)) + spare)
             text = self._write(kept, int(size * share) - spare)
         missing = f"{len(self.lines) - len(kept):,} of {len(self.lines):,} {self.unit} cut"
-        return f"{text}\n{self.request.mark(missing)}"
+        return f"{text}\n{self.context.mark(missing)}"
 
     def _choose(self, room: int) -> list[int]:
         lines, kept = self.lines, {-1, len(self.lines)}

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.page import STRUCK, UNSTRUCK, Page
-from langchain_ctxbudget.slim.plan import Plan, Request
-from langchain_ctxbudget.slim.prose import plan_passages, split_passages
+from langchain_ctxbudget.slim.prose import draft_passages, split_passages
 
 MAX_CHARACTERS = 3_000_000
 MAX_TAGS = 60_000
@@ -20,10 +20,10 @@ _NEED_NO_END = "br hr img input meta link source wbr col area path p li td th tr
 _REOPENED = "a b big code em font i nobr s small strike strong tt u"  # in each later block
 
 
-def plan_html(text: str, request: Request) -> Plan | None:
-    """A plan for a web page. A file that the agent opened by path is source, which it may edit."""
+def draft_html(text: str, context: SlimContext) -> Draft | None:
+    """A draft for a web page. A file that the agent opened by path is source, which it may edit."""
     start = re.sub(r"(?s)^\ufeff?\s*+(?:<\?xml.*?>|<!--.*?-->|\s)*+", "", text[:2_000])
-    arguments = request.arguments
+    arguments = context.arguments
     is_file = re.search(r"\.(?:html?|vue|jinja2?)\b", arguments) and "://" not in arguments
     if is_file or not re.match(_PAGE, start):
         return None
@@ -33,10 +33,10 @@ def plan_html(text: str, request: Request) -> Plan | None:
     if not page.lines:
         return None
     gone = "markup, hidden text" if page.hides_text else "markup"
-    marked = replace(request, mark=lambda missing: request.mark(f"{gone} and {missing}"))
-    whole = [*_spell_out(page.lines), request.mark(f"{gone.replace(',', ' and')} cut")]
+    marked = replace(context, mark=lambda missing: context.mark(f"{gone} and {missing}"))
+    whole = [*_spell_out(page.lines), context.mark(f"{gone.replace(',', ' and')} cut")]
     passages = list(_spell_out(split_passages(page.lines)))
-    return Plan(plan_passages(passages, marked).render, lambda _: "\n".join(whole))
+    return Draft(draft_passages(passages, marked).render, lambda _: "\n".join(whole))
 
 
 def _spell_out(passages: list[str]) -> Iterator[str]:

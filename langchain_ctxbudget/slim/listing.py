@@ -6,8 +6,8 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import share_matching, split_lines, take
-from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 
 _NAME = r"^[^\s:,\"(){}=;]++:?\r?$"
@@ -15,8 +15,8 @@ _FOLDER = r"\.|[^ /]*+/"
 _PATH = r"/|\.[A-Za-z]\w*+\r?$"
 
 
-def plan_listing(text: str, request: Request) -> Plan | None:
-    """A plan for the output of `find`, `ls -R`, `git ls-files` or a glob."""
+def draft_listing(text: str, context: SlimContext) -> Draft | None:
+    """A draft for the output of `find`, `ls -R`, `git ls-files` or a glob."""
     lines = split_lines(text)
     if len(lines) < 10 or share_matching(_NAME, lines) < 0.8 or share_matching(_PATH, lines) < 0.4:
         return None
@@ -27,7 +27,7 @@ def plan_listing(text: str, request: Request) -> Plan | None:
     for path in paths:
         end = path.rfind("/", 0, -1) + 1
         folders[path[:end]].append(path[end:])
-    best = [paths[index] for index in relevance(paths, request.focus)]
+    best = [paths[index] for index in relevance(paths, context.focus)]
     shallow_first = sorted(folders, key=lambda folder: folder.count("/"))
 
     def group(shown: list[str], most: int) -> list[str]:
@@ -35,7 +35,7 @@ def plan_listing(text: str, request: Request) -> Plan | None:
 
     def render(size: int) -> str:
         whole = dict.fromkeys(take(notes, size // 5) + take(best, size // 3))
-        room = size - sum(len(line) + 1 for line in whole) - len(request.mark("0,000 paths cut"))
+        room = size - sum(len(line) + 1 for line in whole) - len(context.mark("0,000 paths cut"))
         shown = shallow_first[: len(take(group(shallow_first[: size // 4], 0), room))]
         most = bisect_right(
             range(1, size), room, key=lambda most: len("\n".join(group(shown, most)))
@@ -44,12 +44,12 @@ def plan_listing(text: str, request: Request) -> Plan | None:
         listed.update(whole)
         missing = f"{sum(path not in listed for path in paths):,} of {len(paths):,} paths"
         others = sum(note not in whole for note in notes)
-        mark = request.mark(
+        mark = context.mark(
             f"{missing} and {others:,} other lines cut" if others else f"{missing} cut"
         )
         return "\n".join([*whole, *group(sorted(shown), most), mark])
 
-    return Plan(render, lambda _: "\n".join([*notes, *group(list(folders), len(paths))]))
+    return Draft(render, lambda _: "\n".join([*notes, *group(list(folders), len(paths))]))
 
 
 def _paths(lines: list[str]) -> tuple[list[str], list[str]] | None:

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
-from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.text.cutting import head
 from langchain_ctxbudget.text.errors import (
@@ -43,16 +43,16 @@ _LIBRARY = (
 )
 
 
-def plan_run(text: str, request: Request) -> Plan | None:
-    """A plan for what is plainly a log, a test run or a stack trace, though it may quote code."""
+def draft_run(text: str, context: SlimContext) -> Draft | None:
+    """A draft for what is plainly a log, a test run or a stack trace, though it may quote code."""
     is_run = re.search(_RUN, f"\n{text[:20_000]}\n{text[-20_000:]}") or "\x1b[" in text[:20_000]
     if is_run or share_matching(_LOG_LINE, split_lines(text)) > 0.3:
-        return plan_log(text, request)
+        return draft_log(text, context)
     return None
 
 
-def plan_log(text: str, request: Request) -> Plan:
-    """A plan for any output in lines."""
+def draft_log(text: str, context: SlimContext) -> Draft:
+    """A draft for any output in lines."""
     lines = split_lines(without_colour(text if "\n" in text.rstrip() else text.replace("\r", "\n")))
     if "\r" in text:  # a terminal shows only what was written last
         lines = [line.rstrip("\r").rpartition("\r")[2] for line in lines]
@@ -62,7 +62,7 @@ def plan_log(text: str, request: Request) -> Plan:
     error_kinds = sorted({kinds[index]: index for index in errors}.values())
     samples = _both_ends(sorted(first.values()))[:_MAX_KINDS]
     warnings = [index for index in samples if re.search(_WARNING, lines[index][:MAX_LINE])]
-    scores = dict(islice(relevance(lines, request.focus).items(), 200))
+    scores = dict(islice(relevance(lines, context.focus).items(), 200))
     best = sorted({kinds[i]: i for i in reversed(scores)}.values(), key=lambda i: (-scores[i], i))
     frames = [run for error in _both_ends(error_kinds)[:30] for run in _own_frames(lines, error)]
     repeats = Counter(lines)
@@ -112,7 +112,7 @@ def plan_log(text: str, request: Request) -> Plan:
             else:
                 differing = "times" if wordings[kind] == 1 else "values"
                 shown[index] += f" [{counts[kind]:,} of this form; {differing} differ]"
-    return Plan(Excerpt(request=request, lines=shown, wanted=wanted, names_share=0.1).render)
+    return Draft(Excerpt(context=context, lines=shown, wanted=wanted, names_share=0.1).render)
 
 
 def _kinds(lines: list[str]) -> list[bytes]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from langchain_ctxbudget.slim.plan import Plan, Request
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.text import cutting
 from langchain_ctxbudget.text.errors import first_places, locate_errors, shapes, without_colour
 
@@ -10,8 +10,8 @@ _ERROR_SHARE = 0.5
 _HEAD_SHARE = 0.6
 
 
-def plan_plain(text: str, request: Request) -> Plan:
-    """A plan for any text."""
+def draft_plain(text: str, context: SlimContext) -> Draft:
+    """A draft for any text."""
     lines = list(dict.fromkeys(without_colour(text).split("\n")))
     found = locate_errors(lines)
     stripped = {index: lines[index].strip() for index in {index for index, _ in found}}
@@ -19,7 +19,7 @@ def plan_plain(text: str, request: Request) -> Plan:
     errors = _varied_first(list(quotes))
 
     def render(size: int) -> str:
-        size = max(0, min(size, len(text)) - len(request.mark("0,000 of 0,000 lines cut")))
+        size = max(0, min(size, len(text)) - len(context.mark("0,000 of 0,000 lines cut")))
         ends = without_colour("\n".join(_ends(text, int(size * (1 - _ERROR_SHARE)))))
         room = int(size * _ERROR_SHARE)
         kept: dict[int, tuple[str, str]] = {}
@@ -32,11 +32,11 @@ def plan_plain(text: str, request: Request) -> Plan:
         head, tail = _ends(text, size - sum(len(quote) + 1 for _, quote in kept.values()))
         ends = without_colour(f"{head}\n{tail}")
         middle = [quote for _, (error, quote) in sorted(kept.items()) if error not in ends]
-        mark = request.mark(_missing(text, head, middle, tail))
+        mark = context.mark(_missing(text, head, middle, tail))
         parts = [head.removesuffix("\n"), mark, *middle, "[…]" if middle else "", tail]
         return "\n".join(filter(None, parts))
 
-    return Plan(render)
+    return Draft(render)
 
 
 def _as_part(error: str, line: str) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
-from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.text.cutting import clip, cut_after, cut_before
 from langchain_ctxbudget.text.errors import locate_errors
@@ -19,11 +19,11 @@ _CLAUSE_ENDS = ("；", "，", "; ", " ")
 _ASCII_RUN = r"[!#-+\--:=?-~]*+"
 
 
-def plan_prose(text: str, request: Request) -> Plan | None:
-    """A plan for text in sentences."""
+def draft_prose(text: str, context: SlimContext) -> Draft | None:
+    """A draft for text in sentences."""
     if share_matching(_SENTENCE, lines := split_lines(text)) < 0.4:
         return None
-    return plan_passages(split_passages(lines), request)
+    return draft_passages(split_passages(lines), context)
 
 
 def split_passages(lines: list[str]) -> list[str]:
@@ -35,14 +35,14 @@ def split_passages(lines: list[str]) -> list[str]:
     ]
 
 
-def plan_passages(passages: list[str], request: Request) -> Plan:
-    """A plan that cuts between `passages`."""
+def draft_passages(passages: list[str], context: SlimContext) -> Draft:
+    """A draft that cuts between `passages`."""
     headings = {
         index: clip(line.partition(" ")[2], 80)
         for index, line in enumerate(passages)
         if line.startswith("#") and re.match(r"#{1,6} \S", line)
     }
-    best = list(relevance(passages, request.focus))[:1_000]
+    best = list(relevance(passages, context.focus))[:1_000]
     errors = [[index] for index, _ in locate_errors(passages)]
     tops = list(range(len(passages)))  # a table's row is read by its header
     for index in range(1, len(passages)):
@@ -54,14 +54,14 @@ def plan_passages(passages: list[str], request: Request) -> Plan:
         wanted += [[index, tops[index]] for index in best[at : at + 4]]
         wanted += [[index + 1, index - 1] for index in best[at : at + 4]]
     excerpt = Excerpt(
-        request=request,
+        context=context,
         lines=passages,
         wanted=[*wanted, *errors[2:5], range(len(passages))],
         outline=dict(sorted(headings.items(), key=lambda item: passages[item[0]].find(" "))),
         names_share=0.15,
         unit="passages",
     )
-    return Plan(excerpt.render)
+    return Draft(excerpt.render)
 
 
 def _passages(line: str) -> list[str]:

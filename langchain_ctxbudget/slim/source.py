@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
+from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
-from langchain_ctxbudget.slim.plan import Plan, Request
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.text.errors import locate_errors
 
@@ -40,20 +40,20 @@ _PARTIAL_READ = (
 )
 
 
-def plan_source(text: str, request: Request) -> Plan | None:
-    """A plan for source code, plain or with line numbers."""
+def draft_source(text: str, context: SlimContext) -> Draft | None:
+    """A draft for source code, plain or with line numbers."""
     lines = split_lines(text)
     if share_matching(_CODE, lines) < 0.3:
         return None
-    number = _numbering(lines, request)
+    number = _numbering(lines, context)
     found = definitions(lines)
     parts = blocks(lines, found)
-    scores = relevance(["\n".join(lines[part.start : part.stop]) for part in parts], request.focus)
-    named = relevance([found.get(part.start, "") for part in parts], request.focus, rarity=0.1)
+    scores = relevance(["\n".join(lines[part.start : part.stop]) for part in parts], context.focus)
+    named = relevance([found.get(part.start, "") for part in parts], context.focus, rarity=0.1)
     best = sorted(scores, key=lambda part: -scores[part] - 2 * named.get(part, 0))
     wanted: list[Iterable[int]] = [range(3), range(len(lines) - 1, len(lines) - 3, -1)]
     wanted += [[index] for index, _ in locate_errors(lines)[:3]]
-    wanted += [range(index - 1, index + 2) for index in _quoted(lines, request.focus)]
+    wanted += [range(index - 1, index + 2) for index in _quoted(lines, context.focus)]
     for part in best:
         wanted.append(parts[part])
         if part in named:  # a definition that was asked for by name is wanted to its end
@@ -69,14 +69,14 @@ def plan_source(text: str, request: Request) -> Plan | None:
             wanted += rest[: next(ends, len(rest))]
     outermost = sorted(found, key=lambda index: _indent(lines[index]))[:5_000]
     excerpt = Excerpt(
-        request=request,
+        context=context,
         lines=lines,
         wanted=[*wanted, *parts],
         gap=lambda start, end: line_span(number(start), number(end - 1), end - start),
         outline={i: f"{found[i]}:{n}" if (n := number(i)) else found[i] for i in outermost},
         names_share=_NAMES_SHARE,
     )
-    return Plan(excerpt.render)
+    return Draft(excerpt.render)
 
 
 def definitions(lines: list[str]) -> dict[int, str]:
@@ -110,12 +110,12 @@ def _quoted(lines: list[str], focus: str) -> list[int]:
     return [at for at, line in enumerate(lines) if numbers.sub("", line).strip() in quotes]
 
 
-def _numbering(lines: list[str], request: Request) -> Callable[[int], int | None]:
+def _numbering(lines: list[str], context: SlimContext) -> Callable[[int], int | None]:
     """From the index of a line to its number in the file, where that can be told."""
     if share_matching(f"^{_NUMBER}", lines) > 0.5:
         return lambda index: int(m[1]) if (m := re.match(_NUMBER, lines[index])) else None
     is_framed = re.fullmatch(r"<\w++>.*|\[.*\]", lines[0]) or re.fullmatch(r"\[.+\]", lines[-1])
-    if is_framed or re.search(_PARTIAL_READ, request.arguments):
+    if is_framed or re.search(_PARTIAL_READ, context.arguments):
         return lambda index: None
     return lambda index: index + 1
 

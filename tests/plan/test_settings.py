@@ -9,6 +9,8 @@ import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from langchain_ctxbudget import ContextBudget, Shares
+from langchain_ctxbudget.slim import Draft, Slimmer
+from langchain_ctxbudget.slim.plain import draft_plain
 from tests.support.histories import chat, prose, replay, schema, step, support
 from tests.support.models import ScriptedModel, count, exact_budget, extends, size_of, text_of
 
@@ -130,6 +132,23 @@ def test_a_tools_own_slimmer_is_marked_and_held_to_its_limit():
     assert count(fit_result(prose(3000), shares=Shares(tool_results=600), **unruly)) <= 600
     with pytest.raises(TypeError, match="lookup"):
         fit_result(prose(3000), tool_limits={"lookup": lambda text, limit: None})
+
+
+def test_a_slimmer_of_your_own_is_fitted_and_marked_as_the_built_in_ones_are():
+    def ending(text, context):
+        return Draft(lambda size: f"{context.mark('the start cut')}\n{text[-size:]}")
+
+    def sent_with(read):
+        return fit_result(prose(3000), tool_limits={"lookup": Slimmer(read)})
+
+    mark, kept = sent_with(ending).split("\n")
+    assert mark == '[… the start cut; recall_history("m3") has all]'
+    assert prose(3000).endswith(kept)
+    assert 0.9 < count(kept) / count(fit_result(prose(3000))) < 1.1
+    assert sent_with(lambda text, context: None) == fit_result(prose(3000))
+    assert "characters cut" in sent_with(draft_plain) != fit_result(prose(3000))
+    with pytest.raises(TypeError, match="a Draft or None, not str"):
+        sent_with(lambda text, context: "the gist")
 
 
 def test_json_is_written_densely_only_once_the_conversation_outgrows_its_room():
