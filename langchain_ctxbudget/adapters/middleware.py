@@ -60,7 +60,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
         if not (budget is None or isinstance(budget, ContextBudget) or callable(budget)):
             raise TypeError(f"budget must be a ContextBudget. Did you mean window={budget!r}?")
         self.budget = budget or ContextBudget(**settings)
-        self._name = name
+        self._name, self._identity = name, object()
         self._recall = recall_tool()
         self.tools: list[BaseTool] = [self._recall]
         if isinstance(self.budget, ContextBudget):
@@ -102,7 +102,7 @@ class ContextBudgetMiddleware(AgentMiddleware[_State, Any, Any]):
             request = request.override(tools=others)
         system = [request.system_message] if request.system_message else []
         return request, Attempts(
-            self,
+            self._identity,
             budget,
             [*system, *request.messages],
             model=request.model,

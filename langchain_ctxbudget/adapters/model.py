@@ -30,7 +30,7 @@ class BudgetedChatModel(BaseChatModel):
     budget: Any
     schemas: Sequence[Any] = ()
     """Tools and output schemas that `bound` was given through this wrapper."""
-    origin: Any = Field(default_factory=object, exclude=True, repr=False)
+    identity: Any = Field(default_factory=object, exclude=True, repr=False)
     """The same in every copy that `bind_tools` makes, so that they share their threads' state."""
 
     @classmethod
@@ -108,7 +108,7 @@ class BudgetedChatModel(BaseChatModel):
             _, arguments = unwrap(model)
             tools = [*(arguments.get("tools") or ()), *_output_schema(arguments)]
         return Attempts(
-            self.origin, self.budget, given.messages, model=model, tools=tools, config=config
+            self.identity, self.budget, given.messages, model=model, tools=tools, config=config
         )
 
     def _generate(

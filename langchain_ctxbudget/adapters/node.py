@@ -79,7 +79,7 @@ class ContextBudgetNode(Runnable[Any, Any]):
             if self.tools and all(getattr(t, "name", None) != RECALL_TOOL for t in self.tools):
                 self.tools.append(recall_tool())
         prompt = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
-        self._prompt = prompt
+        self._prompt, self._identity = prompt, object()
 
     def __call__(self, state: _NodeInput) -> Any:
         return self.invoke(state)
@@ -98,7 +98,7 @@ class ContextBudgetNode(Runnable[Any, Any]):
         saved = {key: _read(input, key) for key in (STATE_KEY, ARCHIVE_KEY)}
         meter = meter_for(describe(self.budget.model), self.budget.counter)
         attempts = Attempts(
-            self,
+            self._identity,
             self.budget,
             given.messages,
             tools=self.tools,

@@ -79,6 +79,7 @@ class Memory:
         self.threshold = threshold
         self.store_guard = Guard("the memory store", timeout, patience=timeout / 10)
         self.extractor_guard = Guard("the extractor", extractor_timeout, extractor_timeout / 2)
+        self.identity = object()  # names it in the cache, without keeping its store open
         self.tools: builtins.list[BaseTool] = (
             memory_tools(self.store, self.store_guard, kinds) if tools else []
         )

@@ -19,7 +19,7 @@ _DIGEST_FILLS, _DIALOGUE_FILLS = 0.7, 0.85
 
 
 class Limits(NamedTuple):
-    """Tokens for the messages (`room`), the marks of a fold, and the most for each part.
+    """Tokens for the messages (`room`), where a fold begins and ends, and the most for each part.
 
     Attributes:
         after_fold: The most that a digest may fill the request up to.

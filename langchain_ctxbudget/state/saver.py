@@ -34,12 +34,13 @@ if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
 
 _ALIKE = 8  # conversations remembered among those with no thread id and the same first message
+_BYTES_A_COPY, _BYTES_A_CHARACTER = 3000, 6  # of its JSON, which is held parsed as well
 _STORE_SECONDS = 3
 _STORE = "The store of summaries"
 
-# A value holds the settings, so that no `id` in its key can pass to another object.
-_COPIES: CacheKeys[tuple[tuple[_Copy, ...], Settings]] = CacheKeys()
-_SUMMARIES: CacheKeys[tuple[Summary, Settings]] = CacheKeys()
+# A value holds the summariser, so that the `id` in its key cannot pass to another.
+_COPIES: CacheKeys[tuple[tuple[_Copy, ...], object]] = CacheKeys()
+_SUMMARIES: CacheKeys[tuple[Summary, object]] = CacheKeys()
 _LIMITS: CacheKeys[int] = CacheKeys()
 
 
@@ -56,9 +57,6 @@ class StateSaver:
         given: The caller's copy.
         adapter: Stands for the adapter that makes the call. `fit` has none: its request depends
             on what it is given, so the process keeps only what memory and the summariser need.
-
-    Attributes:
-        saved: What was saved last, for the caller to keep.
     """
 
     def __init__(
@@ -72,15 +70,14 @@ class StateSaver:
         thread: object = None,
         user: str | None = None,
     ) -> None:
-        self._settings, self._history, self._notes = settings, history, notes
-        self._given, self._adapter = given, adapter
+        self._history, self._notes, self._given, self._adapter = history, notes, given, adapter
         self._summarizer = summarizer = settings.active_summarizer
         self._writer = summarizer and summarizer.identity
         opening = history.task and history.task.key
-        self._name = (adapter, str(thread), user, id(settings.memory), self._writer, opening)
+        memory = settings.memory and settings.memory.identity
+        self._name = (adapter, str(thread), user, memory, self._writer, opening)
         self._latest: State | None = None
         self._known_summary = Summary()
-        self.saved: StateDict = {}
 
     def load(self, target: str) -> State:
         """The state to go on from, in a call to the model and window that `target` names."""
@@ -99,15 +96,17 @@ class StateSaver:
 
     def save(self, state: State) -> StateDict:
         """Keep `state` in place of those that led to it, and return it as JSON."""
-        self._latest, self.saved = state, dump_state(state)
+        self._latest, saved = state, dump_state(state)
         if self._adapter or state.memory:
             others = [c for c in self._copies() if not c.state.plan.leads_to(self._history)]
-            copies = (_Copy(self._given, self.saved, state), *others[: _ALIKE - 1])
-            size = sum(3000 + 6 * len(copy.saved["body"]) for copy in copies)
-            _COPIES.put(self._name, (copies, self._settings), size)
-        if state.summary != self._known_summary:
+            copies = (_Copy(self._given, saved, state), *others[: _ALIKE - 1])
+            size = sum(
+                _BYTES_A_COPY + _BYTES_A_CHARACTER * len(copy.saved["body"]) for copy in copies
+            )
+            _COPIES.put(self._name, (copies, self._summarizer), size)
+        if self._summarizer and state.summary != self._known_summary:
             self._save_summary(state.summary)
-        return self.saved
+        return saved
 
     def share_limit(self, target: str, limit: int) -> None:
         """Tell the adapter's other threads of a limit that a server has stated."""
@@ -145,11 +144,12 @@ class StateSaver:
 
     def _save_summary(self, summary: Summary) -> None:
         self._known_summary = summary
-        size = 500 + sum(200 + 2 * len(line.text) for line in summary.lines)
-        _SUMMARIES.put(self._summary_name(summary.cut), (summary, self._settings), size)
+        value = dump_summary(summary)
+        size = _BYTES_A_COPY + _BYTES_A_CHARACTER * len(value["body"])
+        _SUMMARIES.put(self._summary_name(summary.cut), (summary, self._summarizer), size)
         if (store := _graph_store()) is not None:
             with self._notes.surviving(_STORE):
-                address, value = self._summary_address(), dump_summary(summary)
+                address = self._summary_address()
                 Deadline(_STORE_SECONDS).run(lambda: store.put(*address, value, index=False))
 
     def _is_ours(self, summary: Summary) -> bool:
