@@ -24,7 +24,7 @@ def learn(
     """Have the unread messages read if that is due. Returns lines for the report."""
     if thread.tried == name_of(turns[-1]):
         return []
-    # If that message is gone, assume that earlier batches were read, or forgotten facts would return.
+    # With none to go by, assume that earlier batches were read, or forgotten facts would return.
     if (read := number_of(thread.read, turns)) is None:
         read = _last_batch_end(turns[:-1], memory.batch)
         thread.read = next((name_of(turn) for turn in turns if turn.number == read), BEGINNING)
