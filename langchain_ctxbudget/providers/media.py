@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import binascii
+import io
 import math
 import re
-import struct
 from typing import Any, NamedTuple
 
 from langchain_ctxbudget.providers.families import Family, ImageRule
@@ -18,6 +18,9 @@ _KINDS = {
     "image_generation_call": "image",
 }
 _PAYLOADS = ("base64", "data", "file_data", "bytes", "result", "url", "image_url")
+# PNG, GIF, JPEG and WebP. Other bytes never reach imagesize's readers of SVG, TIFF and the like.
+_IMAGE_SIGNATURE = re.compile(rb"\x89PNG|GIF8|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
+_IMAGE_HEADER_BYTES = 2**20  # a broken JPEG is searched byte by byte, so the search has an end
 
 # Assumed where the content is behind a URL or an id, or its header does not say.
 _PAGES = 5
@@ -87,7 +90,7 @@ def _decode(payload: str) -> bytes:
 
 
 def _image_tokens(size: tuple[int, int] | None, rule: ImageRule) -> int:
-    if not size or not all(size):
+    if not size:
         return rule.most
     shrink = min(1, rule.long_side / max(size), rule.short_side / min(size))
     cells = math.prod(math.ceil(max(1, round(side * shrink)) / rule.cell) for side in size)
@@ -95,32 +98,14 @@ def _image_tokens(size: tuple[int, int] | None, rule: ImageRule) -> int:
 
 
 def _image_size(data: bytes) -> tuple[int, int] | None:
-    """The sides of a PNG, GIF, WebP or JPEG image, in either order."""
-    try:
-        if data.startswith(b"\x89PNG"):
-            return struct.unpack_from(">II", data, 16)
-        if data.startswith(b"GIF8"):
-            return struct.unpack_from("<HH", data, 6)
-        if data[8:16] == b"WEBPVP8 ":
-            width, height = struct.unpack_from("<HH", data, 26)
-            return width & 0x3FFF, height & 0x3FFF
-        if data[8:16] == b"WEBPVP8L":
-            (bits,) = struct.unpack_from("<I", data, 21)
-            return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
-        if data[8:16] == b"WEBPVP8X":
-            width, height = (int.from_bytes(data[at : at + 3], "little") for at in (24, 27))
-            return width + 1, height + 1
-        at = 2
-        while data.startswith(b"\xff\xd8"):  # walk the segments up to the frame header
-            marker, length = struct.unpack_from(">HH", data, at)
-            if marker >> 8 != 0xFF:
-                break
-            if 0xFFC0 <= marker <= 0xFFC3:
-                return struct.unpack_from(">HH", data, at + 5)
-            at += 2 + length
-    except struct.error:  # cut short
-        pass
-    return None
+    """The sides of an image, if its header gives them."""
+    if not _IMAGE_SIGNATURE.match(data):
+        return None
+    import imagesize  # type: ignore[import-untyped]
+
+    # Always a stream: imagesize takes bytes for a path, and a string for a path or a URL.
+    width, height = imagesize.get(io.BytesIO(data[:_IMAGE_HEADER_BYTES]), exif_rotation=False)
+    return (width, height) if width > 0 and height > 0 else None
 
 
 def _audio_seconds(data: bytes) -> float:

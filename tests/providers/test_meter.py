@@ -192,7 +192,7 @@ def test_an_image_costs_the_same_in_any_format(block):
     [
         png(280, 56),
         b"GIF89a" + struct.pack("<HH", 280, 56),
-        b"\xff\xd8\xff\xe0\0\4ab\xff\xc0\0\x11\x08" + struct.pack(">HH", 56, 280),
+        b"\xff\xd8\xff\xe0\0\4ab\xff\xc0\0\x11\x08" + struct.pack(">HHB", 56, 280, 3),
         b"RIFF....WEBPVP8 " + bytes(10) + struct.pack("<HH", 280, 56),
         b"RIFF....WEBPVP8L" + bytes(5) + struct.pack("<I", 279 | 55 << 14),
         b"RIFF....WEBPVP8X" + bytes(8) + b"\x17\1\0\x37\0\0",
@@ -208,6 +208,33 @@ def test_image_sizes_are_read_from_headers(data):
 )
 def test_an_image_of_unknown_size_costs_the_most(source):
     assert media("gpt-4o", {"type": "image", **source}) == 1445
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        png(280, 56)[:20],
+        png(0, 56),
+        b"GIF89a\1",
+        b"\xff\xd8\xff\xe0\0\0",
+        b"\xff\xd8\xff\xe0\0\2" + bytes(1_000_000),
+        b"\xff\xd8" + b"\xff" * 1_000_000,
+        b"RIFF....WEBPVP8 ",
+        b"RIFF....WEBPVP8L\0",
+        b"RIFF....WEBPVP8X" + bytes(9),
+        b'<?xml version="1.0"?><!DOCTYPE svg [<!ENTITY a "b">]><svg width="28" height="28"/>',
+        b"P1 " + b"1" * 1_000_000,
+    ],
+    ids=lambda data: ascii(data[:16]),
+)
+def test_a_broken_image_or_one_of_another_format_costs_the_most(data):
+    assert media("gpt-4o", {"type": "image", "base64": b64(data)}) == 1445
+
+
+def test_an_image_that_names_a_file_does_not_open_it(tmp_path):
+    (path := tmp_path / "small.png").write_bytes(png(28, 28))
+    sources = [{"data": bytes(path)}, {"base64": b64(bytes(path))}, {"url": path.as_uri()}]
+    assert {media("gpt-4o", {"type": "image", **source}) for source in sources} == {1445}
 
 
 def test_low_detail_is_cheap():
