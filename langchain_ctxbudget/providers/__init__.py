@@ -1,14 +1,16 @@
 """What each provider counts, requires and reports. The facts are a table in `families`."""
 
-from langchain_ctxbudget.providers.families import Family
+from langchain_ctxbudget.providers.families import Family, ImageRule
 from langchain_ctxbudget.providers.meter import Meter, meter_for
 from langchain_ctxbudget.providers.models import ModelInfo, describe
 from langchain_ctxbudget.providers.overflow import Overflow, read_overflow
+from langchain_ctxbudget.providers.registry import register_family
 from langchain_ctxbudget.providers.rules import conform
 from langchain_ctxbudget.providers.usage import Usage, read_usage
 
 __all__ = [
     "Family",
+    "ImageRule",
     "Meter",
     "ModelInfo",
     "Overflow",
@@ -18,4 +20,5 @@ __all__ = [
     "meter_for",
     "read_overflow",
     "read_usage",
+    "register_family",
 ]

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -30,9 +28,12 @@ class Family:
     """Models that count alike and follow the same rules. The defaults suit an unknown model.
 
     Attributes:
-        name: Identifies the row.
+        name: Identifies the family.
         pattern: Searched for in the model's name, in lower case with dots as dashes.
         package: The LangChain integration that ships profiles for these models.
+        window: The input limit of a model that has no profile.
+        too_long: Searched for, in any case, in errors: the wording of a refusal for size, if it is
+            not a common one. Groups named `limit`, `sent` and `output` give its numbers.
         encoding: The tiktoken vocabulary that text is counted with.
         exact: Whether that vocabulary is the model's own.
         scale: The model's tokens for each token of `encoding`.
@@ -58,6 +59,8 @@ class Family:
     name: str
     pattern: str = ""
     package: str | None = None
+    window: int | None = None
+    too_long: str | None = None
 
     encoding: str = "o200k_base"
     exact: bool = False
@@ -234,15 +237,3 @@ FAMILIES = (
     _GPT_5,
     OPENAI,
 )
-
-
-def plain(name: str) -> str:
-    """A model's name in the form that patterns are written for."""
-    return name.lower().replace(".", "-")
-
-
-@lru_cache(maxsize=256)
-def family_of(name: str) -> Family:
-    """The family of a model's name, with or without a provider's prefix."""
-    name = plain(name)
-    return next((family for family in FAMILIES if re.search(family.pattern, name)), UNKNOWN)

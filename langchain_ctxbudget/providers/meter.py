@@ -16,6 +16,7 @@ from langchain_ctxbudget.providers.content import as_json, take_apart
 from langchain_ctxbudget.providers.estimate import estimate
 from langchain_ctxbudget.providers.media import media_tokens
 from langchain_ctxbudget.providers.models import ModelInfo
+from langchain_ctxbudget.providers.registry import signature_of
 
 _SAMPLE = 'Tokenizers disagree on 订单号已发货, 1234567.89, {"naïve": true} and 🧮.\n\t' * 7
 
@@ -62,7 +63,7 @@ class Meter:
         else:  # lambdas share a name, so a counter is also known by one of its answers
             label = getattr(self._counter, "__qualname__", type(self._counter).__qualname__)
             method = f"{label}:{self.text(_SAMPLE)}"
-        return f"{self._family.name}/{method}"
+        return f"{signature_of(self._family)}/{method}"
 
     def text(self, text: str) -> int:
         """The tokens in plain text."""

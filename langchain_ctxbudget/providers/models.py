@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import runpy
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from langchain_ctxbudget.providers.families import OPENAI, UNKNOWN, Family, family_of, plain
+from langchain_ctxbudget.providers.families import OPENAI, UNKNOWN, Family
+from langchain_ctxbudget.providers.registry import family_of, plain
 
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
@@ -33,7 +34,7 @@ class ModelInfo:
     Attributes:
         name: The model's name, if it has one.
         family: How it counts, and the rules that it sets.
-        window: Its input limit, if a profile states one.
+        window: Its input limit, if a profile or its family states one.
         output: The configured `max_tokens`, where that counts against the same limit.
         server_history: Whether the server keeps the history, out of a budget's reach.
         chains_responses: Whether the client sends only what follows the last response's id.
@@ -83,7 +84,7 @@ def describe(model: str | Runnable[Any, Any] | None) -> ModelInfo:
     return ModelInfo(
         name=name,
         family=family,
-        window=window or None,
+        window=window or family.window,
         output=max(setting(_OUTPUT, int) or 0, 0) if family.shares_limit else 0,
         server_history=bool(setting(_SERVER_HISTORY, object)),
         chains_responses=bool(setting(("use_previous_response_id",), bool)),
@@ -115,11 +116,10 @@ def unwrap(model: Any) -> tuple[Any, dict[str, Any]]:
     return None, {}
 
 
-@lru_cache(maxsize=256)
 def _describe_name(name: str) -> ModelInfo:
     family = family_of(name)
     window = _windows(family.package).get(stem(name)) if family.package else None
-    return ModelInfo(name, family, window)
+    return ModelInfo(name, family, window or family.window)
 
 
 @cache

@@ -13,6 +13,8 @@ from langchain_core.exceptions import (
     ModelRateLimitError,
 )
 
+from langchain_ctxbudget.providers.registry import registered_families
+
 # Patterns are searched for in lower case. `#` stands for the number that is wanted.
 _TOO_LONG = (
     r"context[_ ](length|window|size)[_ ](has been |is )?exceeded",  # OpenAI, Groq, llama.cpp
@@ -105,20 +107,26 @@ def read_overflow(error: BaseException) -> Overflow | None:
         or re.search("|".join(_THROTTLED), text)
     ):
         return None
+    for family in registered_families():  # whatever the model, as a gateway may stand between
+        if family.too_long and (found := re.search(family.too_long, text, re.IGNORECASE)):
+            return _numbers(text, found.groupdict(""))
     if (
         any(isinstance(each, ContextOverflowError) for each in errors)
         or 413 in statuses
         or re.search("|".join(_TOO_LONG), text)
     ):
-        return _numbers(text)
+        return _numbers(text, {})
     return None
 
 
-def _numbers(text: str) -> Overflow:
-    limit, output = _find(_LIMIT, text), _find(_OUTPUT, text) or 0
+def _numbers(text: str, groups: dict[str, str]) -> Overflow:
+    """`groups` are those of a family's own wording, which come before the common ones."""
+    own = {name: _find(("#",), group) for name, group in groups.items()}
+    limit = own.get("limit") or _find(_LIMIT, text)
+    output = own.get("output") or _find(_OUTPUT, text) or 0
     # Where there is a total, it also has the tools and images, which are listed apart.
     total = _find(_TOTAL, text)
-    sent = total - output if total else _find(_SENT, text)
+    sent = own.get("sent") or (total - output if total else _find(_SENT, text))
     if limit is not None and limit not in _PLAUSIBLE_LIMITS:
         limit = None
     if sent is not None and (sent <= 0 or sent + output < (limit or 0)):

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage
 
-from langchain_ctxbudget.providers.families import UNKNOWN, family_of
+from langchain_ctxbudget.providers.families import UNKNOWN
 from langchain_ctxbudget.providers.models import ModelInfo, stem
+from langchain_ctxbudget.providers.registry import family_of
 
 _SERVER_TOOL_BLOCKS = (
     "server_tool_use",
