@@ -17,7 +17,7 @@ from .recall.tool import recall_tool
 from .report import Report
 from .settings import Shares
 from .summary import Summarizer
-from .text.values import values_in
+from .text.values import ValuePattern, values_in
 
 __all__ = [
     "BudgetError",
@@ -33,6 +33,7 @@ __all__ = [
     "Report",
     "Shares",
     "Summarizer",
+    "ValuePattern",
     "adelete_archive",
     "aread_transcript",
     "delete_archive",

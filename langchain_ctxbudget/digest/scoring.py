@@ -33,6 +33,7 @@ from langchain_ctxbudget.digest.statements import (
     USER,
     Statement,
 )
+from langchain_ctxbudget.text.values import CUSTOM
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.csv")
 
@@ -162,7 +163,7 @@ class Scorer:
             for role, strength in mentions.items():
                 odds += tables[model].get(role, 0) * math.log1p(strength)
             worths[value] = (
-                _OWN_ID if kind == "custom" else math.exp(min(odds, 0)) * _USE_WORTH[model]
+                _OWN_ID if kind == CUSTOM else math.exp(min(odds, 0)) * _USE_WORTH[model]
             )
         return worths
 

@@ -15,6 +15,7 @@ from langchain_ctxbudget.plan.limits import ToolLimit
 from langchain_ctxbudget.settings.shares import Amount, Shares, check_amount, check_whole, require
 from langchain_ctxbudget.slim import Slimmer
 from langchain_ctxbudget.summary import Summarizer
+from langchain_ctxbudget.text.values import PatternLike, own_patterns
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -45,7 +46,7 @@ class Settings:
         shares: The most that each part may take.
         recent_turns: User turns that a fold leaves whole, where they fit.
         max_turns: Fold older turns whatever their size.
-        patterns: Regular expressions for your own ids, which the digest then keeps first.
+        patterns: Regular expressions or `ValuePattern`s for your ids, which the digest keeps first.
         tool_limits: By tool name: a limit in tokens, `None` to exempt it, or your own slimmer.
         rows: Rows kept of a table that is too large.
         hits: Search hits kept of a list that is too large.
@@ -67,7 +68,7 @@ class Settings:
     shares: Shares = field(default_factory=Shares)
     recent_turns: int = 2
     max_turns: int | None = None
-    patterns: Sequence[str | re.Pattern[str]] = ()
+    patterns: Sequence[PatternLike] = ()
     tool_limits: Mapping[str, ToolLimit] = field(default_factory=dict)
     rows: int = 20
     hits: int = 5
@@ -127,7 +128,8 @@ class Settings:
 
     @cached_property
     def compiled_patterns(self) -> tuple[re.Pattern[str], ...]:
-        return _compile(self.patterns)
+        """The expressions alone: a request is the same whatever kinds they were given."""
+        return tuple(re.compile(own.pattern) for own in own_patterns(self.patterns))
 
     @cached_property
     def active_summarizer(self) -> Summarizer | None:
@@ -156,11 +158,3 @@ def _name_of(limit: ToolLimit) -> object:
     """What tells a tool's limit from others in any process."""
     own = limit.read if isinstance(limit, Slimmer) else limit
     return getattr(own, "__qualname__", repr(type(own))) if callable(own) else own
-
-
-def _compile(patterns: Sequence[str | re.Pattern[str]]) -> tuple[re.Pattern[str], ...]:
-    require(not isinstance(patterns, str | re.Pattern), "patterns", "a list", patterns)
-    try:
-        return tuple(map(re.compile, patterns))
-    except (re.error, TypeError) as error:
-        raise ValueError(f"patterns must be regular expressions: {error}") from error

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage
 
-from langchain_ctxbudget import ContextBudget, Shares, pin
+from langchain_ctxbudget import ContextBudget, Shares, ValuePattern, pin
 from tests.digest.conversation import (
     DULL,
     count,
@@ -369,6 +369,13 @@ def test_your_own_ids_rank_first():
     messages = [*step("scan", "noise\n" * 50 + "tag: blue fox\n", bay="north"), *lookups(30)]
     assert "blue fox" not in digest(messages, 200)
     assert "tag: blue fox" in digest(messages, 200, patterns=["blue fox"])
+
+
+@pytest.mark.parametrize("kind", ["animal", "id", "number", "part", "line", "word"])
+def test_your_own_ids_rank_first_whatever_their_kind(kind):
+    messages = [*step("scan", "noise\n" * 50 + "tag: fox\n", bay="north"), *lookups(30)]
+    assert "tag: fox" not in digest(messages, 200)
+    assert "tag: fox" in digest(messages, 200, patterns=[ValuePattern(kind, "fox")])
 
 
 def test_chinese_names_survive():

@@ -1,10 +1,13 @@
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from langchain_ctxbudget import values_in
+from langchain_ctxbudget import ContextBudget, ValuePattern, values_in
 
 
 @pytest.mark.parametrize(
@@ -66,6 +69,47 @@ def test_plain_prose_has_no_values():
 def test_your_own_pattern_wins():
     found = values_in("ticket: blue fox 12 is open", [re.compile(r"blue fox \d+")])
     assert found == [("blue fox 12", "ticket", "custom")]
+
+
+def test_your_own_pattern_may_name_its_kind():
+    patterns = [ValuePattern("ticket", r"T/\d+"), ValuePattern("bay", re.compile("bay c", re.I))]
+    found = values_in("T/81 in Bay C, on shelf nine, see a/b.py", [*patterns, "shelf nine"])
+    assert [(value.text, value.kind) for value in found] == [
+        ("T/81", "ticket"),
+        ("Bay C", "bay"),
+        ("shelf nine", "custom"),
+        ("a/b.py", "path"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "patterns",
+    [
+        ValuePattern("ticket", "T-1"),
+        [ValuePattern("", "T-1")],
+        [ValuePattern(re.compile("T-1"), "ticket")],
+        [ValuePattern("ticket", "(")],
+        [("ticket", "T-1")],
+        [b"T-1"],
+    ],
+)
+def test_an_impossible_pattern_is_refused(patterns):
+    with pytest.raises(ValueError, match=r"^patterns must"):
+        values_in("T-1", patterns)
+    with pytest.raises(ValueError, match=r"^patterns must"):
+        ContextBudget(window=2000, patterns=patterns)
+
+
+def test_patterns_give_the_same_signature_in_another_process():
+    patterns = [ValuePattern("ticket", re.compile("t-1", re.I)), "bay"]
+    code = (
+        "import re; from langchain_ctxbudget import ContextBudget, ValuePattern;"
+        f"print(ContextBudget(window=2000, patterns={patterns!r}).signature)"
+    )
+    environment = {**os.environ, "PYTHONHASHSEED": "7"}
+    other = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment)
+    assert other.strip() == ContextBudget(window=2000, patterns=patterns).signature
+    assert other.strip() != ContextBudget(window=2000, patterns=["t-1", "bay"]).signature
 
 
 @pytest.mark.parametrize(
