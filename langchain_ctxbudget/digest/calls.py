@@ -38,6 +38,8 @@ from langchain_ctxbudget.text.sentences import sentences
 from langchain_ctxbudget.text.values import Patterns
 
 _LONGEST_LINE = 200  # characters of a command or an ending, on the line of a call
+_OPENING = 2_000  # characters of a result, from which the ending of a change is taken
+_MOST_SPLIT = 3_000  # characters of a long text, in which its first line is looked for
 _MOST_ARGUMENTS, _MOST_ITEMS, _MOST_FILES = 20, 100, 20
 _SMALL_EDIT = 4  # lines, which stay or go together
 _LONGEST_INSTRUCTIONS = 100_000  # characters that are read of a skill
@@ -136,7 +138,7 @@ class CallReader:
 
     def _as_change(self, touch: Touch, is_done: bool) -> list[Statement]:
         """How it ended, in the tool's own words, and the lines that it removed and added."""
-        said = _without(touch.path, self._outcome.text.strip()[:2_000])
+        said = _without(touch.path, self._outcome.text.strip()[:_OPENING])
         said = sentences(said.partition("\n")[0])[0] if is_done else " ".join(said.split())
         ending = self._outcome.status or _on_one_line(said.strip()) or "(empty)"
         quotes = self._on_file(self._lead, touch, f" → {ending}", "changes")
@@ -210,7 +212,7 @@ def _plan_item(item: Any) -> str:
 
 def _on_one_line(text: str) -> str:
     """A short text whole, or the start of a long one with a mark."""
-    lines = [line.strip() for line in text[:3_000].splitlines()] or [""]
+    lines = [line.strip() for line in text[:_MOST_SPLIT].splitlines()] or [""]
     if len(text) <= _LONGEST_LINE:
         return " ⏎ ".join(lines)
     return clip(lines[0], _LONGEST_LINE).removesuffix("…").rstrip() + " …"

@@ -13,6 +13,7 @@ _TERM_KEEPS = 0.7  # of its weight, each time that it is quoted
 _LEAD_IN_SHARED = 0.2  # of the cost of a call or header, which later statements under it will share
 
 _LEAST_STATEMENT = 5  # tokens
+_FILE_HEADING = 3  # tokens, besides the path
 _MISFITS = 20  # statements that are too large for what is left, before the room counts as full
 _ZEROS = repeat(0.0)
 _NEARLY = 0.9  # of the best that is waiting, which is good enough to be taken at once
@@ -132,7 +133,7 @@ class Cover:
         if statement.is_referable and statement.text in self._written:
             return _LEAST_STATEMENT
         is_new_file = statement.file and statement.file not in self._written
-        return statement.cost + (estimate(statement.file) + 3 if is_new_file else 0)
+        return statement.cost + (estimate(statement.file) + _FILE_HEADING if is_new_file else 0)
 
     def _group(self, statement: Statement) -> list[Statement]:
         """`statement`, and all that must come with it and is not chosen yet."""

@@ -76,7 +76,7 @@ def word_for_word(entry: Entry, *, is_latest: bool, with_media: bool) -> str:
     text = entry.text if with_media else entry.full_text
     if entry.who == "user":
         return f"{entry.speaker}{' (latest message so far)' * is_latest}: {text}"
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = "`" * max([len("```"), *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{entry.speaker}:\n{fence}\n{text}\n{fence}"
 
 

@@ -18,6 +18,9 @@ DONE, UNCLEAR, DOUBTED, FAILED = "done", "unclear", "doubted", "failed"
 
 _MAX_DATA = 200_000  # characters; longer data is read as text
 _OPENING = 400  # characters of a result that say how it went
+_LONGEST_COMPLAINT = _OPENING // 3  # a shorter answer to a read may not be the file
+_MAX_INDENT = 100  # characters before data starts
+_EXIT_HEAD, _EXIT_TAIL = 200, 80  # characters at each end, in which an exit code is looked for
 _EXIT = re.compile(
     r"(?im)^[<\[]?(?:(?:process|command) (?:exited|failed|finished|succeeded) with (?:exit )?code"
     r"|exit[ _](?:code|status)|return_?code)[>:= ]{1,2}(-?\d{1,3})\b(?:</\w++>|\])?$\n?"
@@ -70,7 +73,7 @@ class Outcome(NamedTuple):
 
     def is_a_file(self) -> bool:
         """Whether the answer to a read is plainly the file, and not a complaint about it."""
-        is_long = len(self.text) > _OPENING // 3 and self.text.count("\n") > 2
+        is_long = len(self.text) > _LONGEST_COMPLAINT and self.text.count("\n") > 2
         return is_long and self.data is None and not (self.has_failed or _ERROR.match(self.text))
 
 
@@ -84,7 +87,8 @@ def outcome_of(result: Entry, call: ToolCall | None = None) -> Outcome:
         case {"exit_code": int(code)} | {"returncode": int(code)} if is_command:
             pass
         case None if is_command:
-            if found := _EXIT.search(text, 0, 200) or _EXIT.search(text, max(len(text) - 80, 0)):
+            tail = max(len(text) - _EXIT_TAIL, 0)
+            if found := _EXIT.search(text, 0, _EXIT_HEAD) or _EXIT.search(text, tail):
                 code, text = int(found[1]), text[: found.start()] + text[found.end() :]
                 text = _WRAPPER.sub(r"\2", _PREAMBLE.sub("", text))
     others = result.media or ["content"] * (not result.text and not is_blank(result.message))
@@ -99,7 +103,7 @@ def hints_at_trouble(text: str) -> bool:
 
 def _data(text: str) -> Any:
     """JSON, its Python repr, or records on lines of their own with no other text."""
-    if len(text) > _MAX_DATA or text[:100].lstrip("\ufeff \n")[:1] not in ("{", "["):
+    if len(text) > _MAX_DATA or text[:_MAX_INDENT].lstrip("\ufeff \n")[:1] not in ("{", "["):
         return None
     if (data := parse_data(text)) is not None:
         return data

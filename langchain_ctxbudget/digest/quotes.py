@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from langchain_ctxbudget.digest.cues import cues_in
-from langchain_ctxbudget.digest.statements import LABEL, NAME, Statement, estimate
+from langchain_ctxbudget.digest.statements import JOINT_COST, LABEL, NAME, Statement, estimate
 from langchain_ctxbudget.text.cutting import ends
 from langchain_ctxbudget.text.sentences import is_prose, is_question, sentences
 from langchain_ctxbudget.text.values import Patterns, code_names
@@ -19,6 +19,7 @@ SAID, DATA = "\n ", "\n> "
 _LONGEST_LEAD_IN = 240  # characters
 _LONGEST_LINE = 300  # of code or output; a longer one is read in parts
 _DEEPEST = 8  # levels of an outline
+_BOLD_LEVEL = 7  # a line in bold is a heading below the six of Markdown
 _ITEM = re.compile(r"\s*+(?:[-*•+] |\d{1,2}[.)] |\d{1,2}[.)、](?!\d)|[一二三四五六七八九]、|\|)")
 _HEADING = re.compile(r"(#{1,6}) |\*\*[^*]{1,60}+\*\*:?\s*+$")
 _NUMBER = re.compile(r"(?!^\d{1,2}[.)、])(?<!^\d)\d")  # other than that of a list item
@@ -108,7 +109,7 @@ class Quotes:
             self.statements.append(heading.measure(()))
             for place, (name, values) in enumerate(names.items(), heading.place + 1):
                 new = Statement(last.number, place, NAME, name, ", ", heading, values=values)
-                new.cost = estimate(name) + 0.5
+                new.cost = estimate(name) + JOINT_COST
                 self.statements.append(new)
 
     def _lines(self, text: str) -> Iterator[str]:
@@ -139,7 +140,7 @@ class Quotes:
 def _depth(line: str, outline: Outline) -> int:
     """How deep `line` stands among headings, which are below 0, paragraphs, lists and tables."""
     if heading := _HEADING.match(line):
-        return len(heading[1] or "#" * 7) - 8
+        return len(heading[1] or "#" * _BOLD_LEVEL) - _BOLD_LEVEL - 1
     text = line.lstrip()
     is_header = text[0] == "|" and not (outline and outline[-1][1].text[0] == "|")
     return len(line) - len(text) + 2 * bool(_ITEM.match(line)) - is_header

@@ -27,6 +27,8 @@ from langchain_ctxbudget.text.values import Patterns
 _HORIZON = 20  # for each token of the limit
 _MIN_HORIZON, _MAX_HORIZON = 30_000, 400_000
 _PER_MESSAGE = 60  # what reading a message costs besides its characters
+_FEWEST_LASTING = 10  # steps that are read past the horizons, however long they are
+_GLANCED_RESULTS = 8  # of one step
 _BYTES_A_STATEMENT = 1_500
 
 # Past the horizons, steps are read in this order until one more horizon is spent.
@@ -54,7 +56,7 @@ def read_history(entries: Sequence[Entry], limit: int, patterns: Patterns) -> li
     left = horizon
     for step in _lasting_first(steps):
         found[step.lead.number], characters = _read(step, patterns, brief=True)
-        if (left := left - min(characters, horizon // 10)) < 0:
+        if (left := left - min(characters, horizon // _FEWEST_LASTING)) < 0:
             break
     return [reading for number in sorted(found) for reading in found[number]]
 
@@ -95,7 +97,11 @@ def _glance(step: Step) -> _Glance:
     if any(tools.plan_in(call) is not None for call in calls):
         return _Glance(_STANDS, 0)
     kind = fingerprint(str([(call["name"], call["args"]) for call in calls]))
-    if any(tools.is_standing(call, result.text) for call in calls for result in results[:8]):
+    if any(
+        tools.is_standing(call, result.text)
+        for call in calls
+        for result in results[:_GLANCED_RESULTS]
+    ):
         return _Glance(_STANDS, kind)
     is_done = any(tools.writes(c) or tools.delegates(c) for c in calls)
     return _Glance(_DONE if is_done or any(r.has_failed for r in results) else _PASSING, kind)

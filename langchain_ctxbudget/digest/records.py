@@ -16,6 +16,7 @@ Fields = dict[str, Any]
 
 _MAX_STATEMENTS = 600  # from one result
 _MAX_DEPTH = 8
+_DEEPEST_CELL = 3  # levels of nesting
 _LONGEST_CELL = 160  # characters; a longer text is read in sentences
 _LONGEST_GROUP, _LARGEST_GROUP = 200, 20  # characters and items of what is kept or dropped as one
 _LONGEST_ROW = 320
@@ -66,7 +67,7 @@ def cell(value: Any) -> str:
     return value if isinstance(value, str) and not _AMBIGUOUS.search(value) else _quoted(value)
 
 
-def small_cell(value: Any, depth: int = 3) -> str | None:
+def small_cell(value: Any, depth: int = _DEEPEST_CELL) -> str | None:
     """`value` as a cell, if it is short enough to be kept or dropped as one."""
     if isinstance(value, str):
         is_link = value.startswith("http") and len(value) <= _LONGEST_ROW and " " not in value

@@ -15,7 +15,10 @@ from langchain_ctxbudget.text.sentences import size
 
 _SHORT_RESULT, _SHORT_PROSE = 160, 400  # bytes of a result that always goes with its call
 _GLANCE = 1_200  # characters that are read of an old result
+_GLANCE_AT_DATA = 4 * _GLANCE  # characters of an old result that are still read as records
 _MAX_LOG = 1_000_000  # characters searched for errors
+# How many statements are searched for a hint of trouble.
+_OPENING_FIELDS, _OPENING_SENTENCES, _OPENING_OF_ENDING = 7, 6, 3
 
 
 def add_result(
@@ -28,9 +31,10 @@ def add_result(
         brief: Whether to read only the two ends of a long result.
     """
     text, root, code = outcome.text, quotes.root, []
-    if outcome.data is not None and not (brief and len(text) > 4 * _GLANCE):
+    if outcome.data is not None and not (brief and len(text) > _GLANCE_AT_DATA):
         ending = add_data(quotes, outcome.data, given)
-        ending += [s for s in quotes.statements[1:8] if "field" in s.traits and _is_doubt(s)][:1]
+        opening = quotes.statements[1 : 1 + _OPENING_FIELDS]
+        ending += [s for s in opening if "field" in s.traits and _is_doubt(s)][:1]
         root.needs = tuple(quotes.statements[1:] if size(text) <= _SHORT_RESULT else ending)
     elif text.strip():
         for index, part in enumerate(ends(text, _GLANCE if brief else len(text))):
@@ -41,7 +45,7 @@ def add_result(
         root.needs = tuple(_ending(quotes, errors, outcome))
     elif not outcome.status:
         root.text += " (empty)"
-    if outcome.has_failed or any(map(_is_doubt, root.needs[:3])):
+    if outcome.has_failed or any(map(_is_doubt, root.needs[:_OPENING_OF_ENDING])):
         root.traits += (FAILURE,)
     return code
 
@@ -53,7 +57,7 @@ def _ending(quotes: Quotes, errors: list[Statement], outcome: Outcome) -> list[S
         firsts = {statement.text: statement for statement in reversed(said)}
         return [s for s in said if not is_in_sentences or firsts[s.text] is s]
     if is_in_sentences:
-        return [said[0], *islice(filter(_is_doubt, said[1:6]), 1), *errors[-1:]]
+        return [said[0], *islice(filter(_is_doubt, said[1:_OPENING_SENTENCES]), 1), *errors[-1:]]
     if errors or outcome.has_failed:
         return (errors or said)[-1:]
     return said[:1] * (COMMAND not in quotes.root.traits)

@@ -53,11 +53,18 @@ HOLDER_MEASURES = ("age", "crowd", "topic", "step topic", "company")
 _USE_WORTH = {"id": 1.0, "name": 1.0, "line": 1.2}
 _OWN_ID = 5.0  # the worth of a match of the user's own patterns, which is above any other
 
-_COMMON = 0.25  # a term in more of the messages says nothing of what a statement is about
-# A sentence that is mostly a speaker's stock words is a formula, and loses worth by this power.
+# A term in more than this share and number of the messages says nothing of what one is about.
+_COMMON, _COMMON_FLOOR = 0.25, 3
+_RARITY_SCALE = 100  # rarities are whole numbers, in hundredths
+# A term in more than this share and number of a speaker's sentences is a stock word.
+_STOCK, _STOCK_FLOOR = 0.1, 6
+# A sentence that is mostly stock words is a formula, and loses worth by this power.
 # It is set rather than fitted, as the conversations that the weights come from have few.
-_STOCK, _FORMULA = 0.1, 2
+_FORMULA = 2
+_LEAST_FRESH = 0.05  # keeps the logarithm finite where every word is stock
 _LATEST = 6  # folded messages that still say what the topic is
+_AGE_UNIT = 10  # messages
+_NEW_MENTION = 4  # the strength of a value's mention in the newest message
 _FADING = 40  # messages after which a mention counts a quarter
 _FROM_TOOLS = frozenset({RECORD, PROSE, OUTPUT, SOURCE})
 _TELLING = frozenset({"number", "finding", "refusal"})
@@ -101,11 +108,12 @@ class Scorer:
                 if statement.kind in _AGENTS_OR_USERS:
                     self._said[statement.number] |= statement.terms
         rarities = [
-            int(100 * math.log((len(terms) + 2) / (n + 1))) + 1 for n in range(len(terms) + 1)
+            int(_RARITY_SCALE * math.log((len(terms) + 2) / (n + 1))) + 1
+            for n in range(len(terms) + 1)
         ]
         holders = Counter(chain.from_iterable(terms.values()))
         self.rarity = {term: rarities[count] for term, count in holders.items()}
-        most = max(_COMMON * len(terms), 3)
+        most = max(_COMMON * len(terms), _COMMON_FLOOR)
         common = {term for term, count in holders.items() if count > most}
         for said in self._said.values():
             said -= common
@@ -131,7 +139,7 @@ class Scorer:
         odds = fixed + sum(map(mul, slopes, self.measures(statement)))
         if stock := self._stock_terms.get(statement.kind):
             fresh = 1 - len(statement.terms & stock) / (len(statement.terms) or 1)
-            odds += _FORMULA * math.log(min(2 * fresh + 0.05, 1))
+            odds += _FORMULA * math.log(min(2 * fresh + _LEAST_FRESH, 1))
         return odds
 
     def traits(self, statement: Statement) -> tuple[str, ...]:
@@ -175,7 +183,8 @@ class Scorer:
         found: dict[str, ValueFeatures] = {}
         for s in reversed(holders):
             role = "in removed" if REMOVED in s.traits else f"in {s.kind}"
-            strength, holder = 4 / (1 + max(self._newest - s.number, 0) / _FADING) ** 2, None
+            strength = _NEW_MENTION / (1 + max(self._newest - s.number, 0) / _FADING) ** 2
+            holder = None
             for value, kind in s.values.items():
                 if features := found.get(value):
                     features.mentions[role] = features.mentions.get(role, 0) + strength
@@ -205,7 +214,7 @@ class Scorer:
         return self._around[number]
 
     def age(self, statement: Statement) -> float:
-        return math.log1p(max(self._newest - statement.number, 0) / 10)
+        return math.log1p(max(self._newest - statement.number, 0) / _AGE_UNIT)
 
 
 def _only_leads_in(statement: Statement) -> bool:
@@ -218,7 +227,7 @@ def _only_leads_in(statement: Statement) -> bool:
 def _stock_terms(statements: Sequence[Statement], kind: str) -> set[str]:
     """The terms that a speaker uses all the time, with all bare numbers."""
     said = [statement.terms for statement in statements if statement.kind == kind]
-    uses, most = Counter(chain.from_iterable(said)), max(_STOCK * len(said), 6)
+    uses, most = Counter(chain.from_iterable(said)), max(_STOCK * len(said), _STOCK_FLOOR)
     return {term for term, count in uses.items() if count > most or term.isdigit()}
 
 

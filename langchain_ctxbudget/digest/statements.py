@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from string import ascii_letters
 from typing import NamedTuple
 
 from langchain_ctxbudget.digest.touches import Touch
@@ -40,7 +41,12 @@ LINE = "line"
 _DISTINCT = 40  # characters from which the same words say nothing a second time
 _QUOTABLE = 24  # characters; a shorter line is easily guessed
 _LINE_NUMBER = re.compile(r"\s*+(?:[\w./-]++[:-](?=\d))?(?:\d++[:\t|→-])?")
-_LETTERS = bytes(range(65, 91)) + bytes(range(97, 123)) + b" "
+_LETTERS = f"{ascii_letters} ".encode()
+
+# Estimated tokens. They only rank statements: the digest itself is counted.
+JOINT_COST, _LINE_BREAK_COST = 0.5, 1.5  # of what stands before a statement
+_TEXT_COST, _LETTER_COST, _OTHER_BYTE_COST = 0.5, 0.2, 0.56
+_LATER_BYTE_REBATE = 0.45  # for each byte of a character after its first
 
 
 @dataclass(slots=True, eq=False)
@@ -95,7 +101,7 @@ class Statement:
 
     def measure(self, patterns: Patterns, quoted: str | None = None) -> Statement:
         """Work out its terms, values and cost. `quoted` is the part that code did not write."""
-        self.cost = estimate(self.text) + (1.5 if "\n" in self.lead else 0.5)
+        self.cost = estimate(self.text) + (_LINE_BREAK_COST if "\n" in self.lead else JOINT_COST)
         if self.kind == LABEL:
             return self
         self.values = values_of(self.text if quoted is None else quoted, patterns)
@@ -160,4 +166,7 @@ def estimate(text: str) -> float:
     data = text.encode(errors="replace")
     others = len(data.translate(None, _LETTERS))
     wide = len(data) - len(text)
-    return 0.5 + 0.2 * (len(data) - others - 3 * data.count(b"    ")) + 0.56 * others - 0.45 * wide
+    letters = len(data) - others - 3 * data.count(b"    ")  # an indent counts as one
+    return (
+        _TEXT_COST + _LETTER_COST * letters + _OTHER_BYTE_COST * others - _LATER_BYTE_REBATE * wide
+    )

@@ -25,6 +25,9 @@ from langchain_ctxbudget.digest.touches import (
 
 COMMAND_KEYS = ("command", "cmd", "script")
 
+_LONGEST_PATH = 500  # characters
+_NAMES_A_FILE = 300  # characters of an argument, in which a file of instructions is looked for
+
 _PATH_KEY = re.compile(
     r"(?i)(?:(?:target|notebook|relative|absolute)_?)?(?:file_?(?:path|name)?|path)"
 )
@@ -88,7 +91,7 @@ def files_named(call: ToolCall) -> list[Touch]:
         if is_patch and (found := [t for t in patched(value) if t.path.isprintable()]):
             return found
     path = _find(args, _PATH_KEY)
-    if not path or len(path) > 500 or not path.isprintable():
+    if not path or len(path) > _LONGEST_PATH or not path.isprintable():
         return []
     touch = _edit(args, within("", path)) or _by_name(call, within("", path))
     return [touch._replace(how=_other_arguments(args))] if touch else []
@@ -107,7 +110,9 @@ def is_standing(call: ToolCall, result: str) -> bool:
     """Whether a result holds instructions that were loaded, or a person's answer or veto."""
     if _ASKS_A_PERSON.search(call["name"]) or _VETO.match(result):
         return True
-    names_one = any(isinstance(v, str) and ".md" in v[:300] for v in call["args"].values())
+    names_one = any(
+        isinstance(v, str) and ".md" in v[:_NAMES_A_FILE] for v in call["args"].values()
+    )
     files = files_named(call) if names_one else []
     is_read = any(t.action == READ and _INSTRUCTIONS_FILE.search(t.path) for t in files)
     return is_read or bool(_LOADS_INSTRUCTIONS.search(call["name"]))

@@ -44,6 +44,7 @@ _PRICES = {
 
 # Runs of consonants and rare letters mark what is not a word: hashes, keys, base64.
 _SOUND = _table({"c": b"bcdfgklmnprstvwBCDFGKLMNPRSTVW", "q": b"jqxzJQXZ"}, rest=" ")
+_THREE_CONSONANTS, _FOUR_CONSONANTS, _RARE_LETTER = 0.51, 3.44, 1.15  # more prices
 
 
 def estimate(text: str) -> int:
@@ -51,7 +52,8 @@ def estimate(text: str) -> int:
     data = text.encode("utf-8", "surrogatepass")
     shape, sound = data.translate(_SHAPE), data.translate(_SOUND)
     consonants = sound.replace(b"q", b"c")
-    noise = 0.51 * consonants.count(b"ccc") + 3.44 * consonants.count(b"cccc")
-    noise += 1.15 * sound.count(b"q")
+    noise = _THREE_CONSONANTS * consonants.count(b"ccc")
+    noise += _FOUR_CONSONANTS * consonants.count(b"cccc")
+    noise += _RARE_LETTER * sound.count(b"q")
     total = noise + sum(price * shape.count(pattern) for pattern, price in _PRICES.items())
     return min(math.ceil(total), len(data))

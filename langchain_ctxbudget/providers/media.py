@@ -18,8 +18,11 @@ _KINDS = {
     "image_generation_call": "image",
 }
 _PAYLOADS = ("base64", "data", "file_data", "bytes", "result", "url", "image_url")
+_SCHEME_CHARS = 16  # in which a URL shows itself
+
 # PNG, GIF, JPEG and WebP. Other bytes never reach imagesize's readers of SVG, TIFF and the like.
 _IMAGE_SIGNATURE = re.compile(rb"\x89PNG|GIF8|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
+_LOW_DETAIL = (512, 512)  # what OpenAI scales such an image to
 _IMAGE_HEADER_BYTES = 2**20  # a broken JPEG is searched byte by byte, so the search has an end
 
 # Assumed where the content is behind a URL or an id, or its header does not say.
@@ -58,7 +61,7 @@ def read_media(block: dict[str, Any]) -> Media | None:
     if isinstance(payload, str):
         if payload.startswith("data:"):
             mime, _, payload = payload[5:].partition(",")
-        payload = b"" if "://" in payload[:16] else _decode(payload)
+        payload = b"" if "://" in payload[:_SCHEME_CHARS] else _decode(payload)
     if (major := mime.partition("/")[0]) in ("image", "audio", "video", "text"):
         kind = major
     data = payload if isinstance(payload, bytes) else b""
@@ -70,7 +73,7 @@ def read_media(block: dict[str, Any]) -> Media | None:
 def media_tokens(media: Media, family: Family) -> int:
     """What the family charges for an image, a document, a sound or a video."""
     if media.kind == "image":
-        size = (512, 512) if media.low_detail and family.exact else _image_size(media.data)
+        size = _LOW_DETAIL if media.low_detail and family.exact else _image_size(media.data)
         if media.low_detail and family.exact and family.image.base:
             return family.image.base
         return _image_tokens(size, family.image)

@@ -19,6 +19,7 @@ from langchain_ctxbudget.providers.models import ModelInfo
 from langchain_ctxbudget.providers.registry import signature_of
 
 _SAMPLE = 'Tokenizers disagree on 订单号已发货, 1234567.89, {"naïve": true} and 🧮.\n\t' * 7
+_FILLER_TOKENS = 4  # the most in the text of a turn that `rules` adds
 
 _METERS: CacheKeys[Meter] = CacheKeys()
 _COUNTED: CacheKeys[int] = CacheKeys()
@@ -53,7 +54,7 @@ class Meter:
 
     @property
     def _filler(self) -> int:
-        return self._family.per_message + 4
+        return self._family.per_message + _FILLER_TOKENS
 
     @cached_property
     def name(self) -> str:

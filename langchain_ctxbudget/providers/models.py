@@ -25,6 +25,7 @@ _SERVER_HISTORY = (
     "conversation",
     "previous_interaction_id",
 )
+_LONGEST_NAME = 200  # characters
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def describe(model: str | Runnable[Any, Any] | None) -> ModelInfo:
 def stem(name: str) -> str:
     """A model's name without its provider, region or revision."""
     name = name.lower().rpartition("/")[2]
-    name = re.sub(r"^([a-z_]+:)?([a-z-]+\.){0,2}(?=[a-z])", "", name[:200])
+    name = re.sub(r"^([a-z_]+:)?([a-z-]+\.){0,2}(?=[a-z])", "", name[:_LONGEST_NAME])
     return re.sub(r"([-@]20\d\d-?\d\d-?\d\d)?(-v\d(:\d)?)?$", "", plain(name), count=1)
 
 

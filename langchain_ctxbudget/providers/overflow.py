@@ -71,6 +71,7 @@ _NUMBER = r"(?<![\d,])(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?!\d)"
 
 _OTHER_ERRORS = (ModelAuthenticationError, ModelPermissionDeniedError, ModelRateLimitError)
 _OTHER_STATUSES = (401, 402, 403, 429)
+_CONTENT_TOO_LARGE = 413
 _PLAUSIBLE_LIMITS = range(128, 100_000_001)
 _MAX_CHARS = 4000
 _MAX_CAUSES = 8
@@ -112,7 +113,7 @@ def read_overflow(error: BaseException) -> Overflow | None:
             return _numbers(text, found.groupdict(""))
     if (
         any(isinstance(each, ContextOverflowError) for each in errors)
-        or 413 in statuses
+        or _CONTENT_TOO_LARGE in statuses
         or re.search("|".join(_TOO_LONG), text)
     ):
         return _numbers(text, {})

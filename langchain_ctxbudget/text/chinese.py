@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+_LONGEST_NAME = 40  # characters
+
 _HAN = "\u4e00-\u9fff"
 # Words that stand beside a name and are rarely part of one.
 _LEADS = (
@@ -51,6 +53,6 @@ def chinese_names(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _is_name(piece: str, listed: bool) -> bool:
-    if not 2 <= len(piece) <= 40 or piece[0] in "(（" or re.fullmatch(_COMMON, piece):
+    if not 2 <= len(piece) <= _LONGEST_NAME or piece[0] in "(（" or re.fullmatch(_COMMON, piece):
         return False
     return listed or bool(re.search(rf"(?:{_ENDINGS}|[)）])$", piece))

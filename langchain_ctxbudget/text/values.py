@@ -34,7 +34,9 @@ Span = tuple[int, str, str]
 CUSTOM = "custom"  # the kind of a bare pattern's matches
 
 MAX_VALUE = 300  # anything longer is data, not a value
-_LABEL_REACH = 36
+_LABEL_REACH = 36  # characters before a value
+_DISTINCTIVE = 4  # characters; a shorter number, id or name in code turns up by chance
+_MOST_CUTS = 6  # the last separators of a path or a dotted name, at which it gives parts
 
 _W = "A-Za-z0-9_"
 _AMOUNT = r"\d{1,15}+(?:[.,]\d{1,12}+){0,6}+"
@@ -181,7 +183,7 @@ def values_of(text: str, patterns: Patterns = ()) -> dict[str, str]:
     """
     found: dict[str, str] = {}
     for _, value, kind in _spans(text, [ValuePattern(CUSTOM, p) for p in patterns]):
-        if len(value) > 3 or kind not in ("number", "id", "code"):
+        if len(value) >= _DISTINCTIVE or kind not in ("number", "id", "code"):
             found |= _with_parts(value, kind)
     return found
 
@@ -201,10 +203,11 @@ def code_names(source: str) -> dict[str, dict[str, str]]:
 def _with_parts(value: str, kind: str) -> dict[str, str]:
     found = {value.lstrip("#$"): kind}
     if kind in ("path", "code", "error") and " " not in value:
-        cuts = [match.start() for match in re.finditer("[./:]", value)][-6:]
+        cuts = [match.start() for match in re.finditer("[./:]", value)][-_MOST_CUTS:]
         parts = [*(value[cut + 1 :] for cut in cuts), *(value[:cut] for cut in cuts)]
         for part in [*parts, *re.split("[./:]", value)]:
-            if len(part) > 3 and not (part.isalpha() and (part.islower() or part.istitle())):
+            is_plain_word = part.isalpha() and (part.islower() or part.istitle())
+            if len(part) >= _DISTINCTIVE and not is_plain_word:
                 found.setdefault(part, "part")
     return found
 
