@@ -63,23 +63,6 @@ _RULE = (
     "|必ず|絶対|アレルギ|ないで|반드시|절대|알레르기|지 마"
 )
 _WISH = r"\b(?:please|i want|i need|like to|[cw]ould you|can you)\b|请|帮我|我[想要]|需要"
-_OPTION = r"(?:\b(?:option|choice|opci[oó]n|variante)|方案|选项|プラン|옵션)"
-_PICK = (  # "option 2", "the second one", "第二个" or "La 2."
-    rf"{_OPTION} ?#?(\w)(?![\da-z])|第(\w)[个种款条](?!月)|(\w)(?:番目|つ目| ?번째)"
-    r"|\b(first|second|third)(?= one\b| option|\W*$)|^(?:\w{1,3} )?#?(\d)\W*$"
-)
-_OPTION_NUMBER = rf"\W*+(?:{_OPTION} ?#?(\w)(?![\da-z])|(\w)[.)、](?!\d))"
-_PLACES = {
-    name: place
-    for names in (
-        "123456789",
-        "一二三四五六七八九",
-        "abcdefghi",
-        "첫두세",
-        ["first", "second", "third"],
-    )
-    for place, name in enumerate(names, 1)
-}
 _WORD = re.compile(r"[a-zà-ÿ']++")
 _BEYOND_LATIN = re.compile("[\u3040-\ud7a3]")
 
@@ -102,18 +85,6 @@ def is_rule(text: str) -> bool:
 
 def is_wish(text: str) -> bool:
     return bool(re.search(_WISH, text.lower()))
-
-
-def picks_in(answer: str) -> set[int]:
-    """The places in a list that a user seems to choose."""
-    names = map("".join, re.findall(_PICK, answer.lower()))
-    return {_PLACES[name] for name in names if name in _PLACES}
-
-
-def place_of(option: str) -> int:
-    """The place that a line gives itself, as in "2." or "Option B", or else 0."""
-    found = re.match(_OPTION_NUMBER, option.lower())
-    return _PLACES.get(found[1] or found[2], 0) if found else 0
 
 
 @cache
