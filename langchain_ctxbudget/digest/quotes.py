@@ -162,7 +162,6 @@ def _describe(said: Sequence[Statement]) -> None:
         paragraphs += "\n" in statement.lead
         if "code" not in statement.traits:
             marks = {
-                "last": statement is said[-1],
                 "lead-in": statement in parents and "item" not in statement.traits,
                 "colon": statement.text.rstrip("*").endswith((":", "：")),
                 "further down": paragraphs > 1,

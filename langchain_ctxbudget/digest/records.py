@@ -109,12 +109,7 @@ def _add_object(
             large[key] = value
         else:
             is_id = bool(_ID_KEY.search(key))
-            traits = [
-                "field",
-                *["id"] * is_id,
-                *["word"] * text.isalpha(),
-                *["nested"] * bool(depth),
-            ]
+            traits = ["field", *["id"] * is_id, *["word"] * text.isalpha()]
             field = quotes.add(RECORD, f"{cell(key)}={text}", "; ", *traits, under=parent)
             if _OUTCOME_KEY.fullmatch(key):
                 outcomes.append(field)
@@ -170,9 +165,7 @@ def _add_table(
     for row, line in zip(read, lines, strict=True):
         added = quotes.add(RECORD, line, margin, "row", under=header)
         for key in extras:
-            quotes.add(
-                RECORD, f"{cell(key)}={cell(row[key])}", "; ", "field", "nested", under=added
-            )
+            quotes.add(RECORD, f"{cell(key)}={cell(row[key])}", "; ", "field", under=added)
     if len(read) < len(rows):
         quotes.skip()
     return True
