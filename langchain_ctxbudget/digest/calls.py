@@ -45,7 +45,6 @@ _SMALL_EDIT = 4  # lines, which stay or go together
 _LONGEST_INSTRUCTIONS = 100_000  # characters that are read of a skill
 
 _DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|type|struct|interface) [\w(]")
-_COMMENT = re.compile(r"(?:^|[\t→:])\s*+(?:#|//|/?\*|\"\"\")")
 
 
 class CallReader:
@@ -147,9 +146,7 @@ class CallReader:
             if index:
                 quotes.skip()
             removed = quotes.add_lines(CHANGE, "\n".join(old), "\n- ", REMOVED)
-            added = quotes.add_lines(
-                CHANGE, "\n".join(new), "\n+ ", *["new file"] * (not touch.old)
-            )
+            added = quotes.add_lines(CHANGE, "\n".join(new), "\n+ ")
             for statement in removed:
                 statement.needs = tuple(added[:1])  # alone it would read as a deletion
             code += [statement.text for statement in added if "part" not in statement.traits]
@@ -193,8 +190,6 @@ def _with_names(quotes: Quotes, code: list[str]) -> list[Statement]:
     for statement in quotes.statements[1:]:
         if _DEFINITION.search(statement.text):
             statement.traits += ("definition",)
-        elif _COMMENT.search(statement.text):
-            statement.traits += ("comment",)
     quotes.add_names(code)
     return quotes.statements
 
