@@ -5,10 +5,10 @@ import math
 import re
 
 from langchain_core.embeddings import Embeddings
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
 from xxhash import xxh3_64_intdigest
+
+from langchain_ctxbudget.lab.models import ScriptedModel
 
 SYNONYMS = {"puppy": "dog", "automobile": "car"}
 
@@ -32,22 +32,19 @@ class WordEmbeddings(Embeddings):
         return [self.embed_query(text) for text in texts]
 
 
-class Scripted(BaseChatModel):
+def Scripted(script):
+    return ScriptedModel(respond=RecordingScript(script))
+
+
+class RecordingScript:
     """Answers with `script(messages)`, and keeps the requests."""
 
-    script: object
-    requests: list = []  # noqa: RUF012
+    def __init__(self, script):
+        self.script, self.requests = script, []
 
-    @property
-    def _llm_type(self):
-        return "scripted"
-
-    def bind_tools(self, tools, **options):
-        return self
-
-    def _generate(self, messages, stop=None, run_manager=None, **options):
+    def __call__(self, messages):
         self.requests.append(messages)
-        return ChatResult(generations=[ChatGeneration(message=self.script(messages))])
+        return self.script(messages)
 
 
 def calling(name, **arguments):

@@ -103,7 +103,7 @@ def test_an_agent_remembers_and_forgets_with_tools(model):
     agent = through_middleware(ContextBudget(window=4_000, memory=memory), model)
     calls = [calling("remember", quote="I'm vegetarian"), calling("forget", text="vegetarian")]
     replies = iter([calls[0], AIMessage("Noted."), calls[1], AIMessage("Gone.")])
-    model.script = lambda _: next(replies)
+    model.respond.script = lambda _: next(replies)
 
     agent.invoke({"messages": ["I'm vegetarian"]}, run_as("ada", "1"))
     agent.invoke({"messages": ["Forget my diet"]}, run_as("ada", "2"))

@@ -233,7 +233,7 @@ def test_a_failed_batch_is_reported_and_joins_the_next():
     chat.say("Go on")
     assert len(extractor.requests) == 1
 
-    extractor.script = noticing("locker").script
+    extractor.respond.script = noticing("locker").script
     chat.say("Remember locker 8")
     assert len(chat.memory.list("ada")) == 2
 

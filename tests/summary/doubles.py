@@ -2,35 +2,30 @@
 
 import json
 import re
-from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
-from pydantic import Field
 
 from langchain_ctxbudget import ContextBudget
+from langchain_ctxbudget.lab.models import ScriptedModel
 
 OPENING = "Please refund order A-1001. The kettle arrived broken."
 TRUE = "The kettle arrived broken."
 
 
-class Scripted(BaseChatModel):
+def Scripted(script=TRUE, model_name="scripted"):
+    return ScriptedModel(respond=SummaryScript(script), model_name=model_name)
+
+
+class SummaryScript:
     """Answers with `script`, or with what `script` makes of the last message."""
 
-    script: Any = TRUE
-    model_name: str = "scripted"
-    requests: list = Field(default_factory=list)
+    def __init__(self, script):
+        self.script, self.requests = script, []
 
-    @property
-    def _llm_type(self):
-        return "scripted"
-
-    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+    def __call__(self, messages):
         self.requests.append(messages)
         reply = self.script(messages[-1].text) if callable(self.script) else self.script
-        message = AIMessage(reply) if isinstance(reply, str) else reply.model_copy()
-        return ChatResult(generations=[ChatGeneration(message=message)])
+        return AIMessage(reply) if isinstance(reply, str) else reply.model_copy()
 
     @property
     def read(self):

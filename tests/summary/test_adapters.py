@@ -69,10 +69,10 @@ def start(adapter, **options):
 @every_adapter
 def test_a_summary_is_reused_when_the_model_call_after_it_fails(adapter):
     graph, writer, model = start(adapter)
-    model.script = fail
+    model.respond.script = fail
     with pytest.raises(ConnectionError):
         graph.invoke({"messages": chat(30)})
-    model.script = "Gladly."
+    model.respond.script = "Gladly."
     graph.invoke({"messages": chat(30)})
     assert len(writer.requests) == 1
     assert summary_in(model.requests[-1]) == SUMMARY

@@ -97,7 +97,7 @@ def test_a_failing_summariser_is_asked_ever_less_and_catches_up_when_it_recovers
     fits = converse(budget, range(14))
     assert sum(fit.report.new_fold for fit in fits) >= 12
     assert len(model.requests) == 4
-    model.script = TRUE
+    model.respond.script = TRUE
     assert summary_in(converse(budget, range(14, 22), fits[-1].state)[-1].messages) == SUMMARY
 
 
@@ -105,7 +105,7 @@ def test_a_summary_that_fell_behind_says_what_it_covers():
     model = Scripted()
     budget = budget_with(roomy(model))
     first = budget.fit(chat(30))
-    model.script = fail
+    model.respond.script = fail
     later = budget.fit(chat(60), state=first.state)
     assert summary_in(later.messages) == [f"(m1-m{first.report.folded})", *SUMMARY]
 

@@ -1,16 +1,12 @@
 """A scripted chat model that is as strict as a provider, and the checks that it applies."""
 
 import json
-import re
-from typing import Any
+from dataclasses import dataclass, field
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk, convert_to_messages
-from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import Field
+from langchain_core.messages import AIMessage, convert_to_messages
 
 from langchain_ctxbudget import ContextBudget
+from langchain_ctxbudget.lab import models
 
 
 def count(text):
@@ -82,7 +78,15 @@ class TooLong(Exception):
     status_code = 400
 
 
-class ScriptedModel(BaseChatModel):
+def ScriptedModel(profile=None, **settings):
+    """A model that plays a `StrictScript`, whose attributes can be read on it."""
+    return models.ScriptedModel(
+        respond=StrictScript(**settings), reads_tools=True, disable_streaming=False, profile=profile
+    )
+
+
+@dataclass(eq=False)
+class StrictScript:
     """Checks and records each request, then gives the next reply of its script.
 
     Attributes:
@@ -96,7 +100,7 @@ class ScriptedModel(BaseChatModel):
         refused: The sizes of those that were not.
     """
 
-    script: list[Any] = Field(default_factory=list)
+    script: list = field(default_factory=list)
     limit: int | None = None
     refusal: str = (
         "This model's maximum context length is {limit} tokens. "
@@ -105,33 +109,19 @@ class ScriptedModel(BaseChatModel):
     cuts_silently: bool = False
     scale: float = 1.0
     reports_usage: bool = True
-    requests: list[Any] = Field(default_factory=list)
-    sizes: list[int] = Field(default_factory=list)
-    offered: list[Any] = Field(default_factory=list)
-    refused: list[int] = Field(default_factory=list)
+    requests: list = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+    offered: list = field(default_factory=list)
+    refused: list[int] = field(default_factory=list)
 
-    @property
-    def _llm_type(self):
-        return "scripted"
+    def __post_init__(self):
+        self.script = list(self.script)
 
     @property
     def last_text(self):
         return text_of(self.requests[-1])
 
-    def bind_tools(self, tools, **kwargs):
-        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
-
-    def _generate(self, messages, stop=None, run_manager=None, tools=(), **kwargs):
-        return ChatResult(generations=[ChatGeneration(message=self._answer(messages, tools))])
-
-    def _stream(self, messages, stop=None, run_manager=None, tools=(), **kwargs):
-        reply = self._answer(messages, tools)
-        for word in re.findall(r"\s*\S+", reply.text):
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
-        end = AIMessageChunk("", tool_calls=reply.tool_calls, usage_metadata=reply.usage_metadata)
-        yield ChatGenerationChunk(message=end)
-
-    def _answer(self, messages, tools):
+    def __call__(self, messages, tools):
         assert messages, "a request must not be empty"
         assert_valid(messages)
         size = read = round(size_of(messages, tools) * self.scale)

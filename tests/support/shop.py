@@ -4,13 +4,11 @@ import re
 from contextlib import contextmanager
 
 from langchain.agents import create_agent
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
-from pydantic import Field
 
 from langchain_ctxbudget import ContextBudgetMiddleware
+from langchain_ctxbudget.lab.models import ScriptedModel
 from tests.support.models import assert_valid, exact_budget
 
 
@@ -20,19 +18,17 @@ def track(order: str) -> str:
     return f"order {order}: parcel P-{order}-77 left the depot. " + "All is going well. " * 12
 
 
-class Clerk(BaseChatModel):
+def Clerk():
+    return ScriptedModel(respond=ClerkScript())
+
+
+class ClerkScript:
     """Tracks the order that the user names, recalls what they ask for, and then answers."""
 
-    requests: list = Field(default_factory=list)
+    def __init__(self):
+        self.requests = []
 
-    @property
-    def _llm_type(self):
-        return "clerk"
-
-    def bind_tools(self, tools, **kwargs):
-        return self
-
-    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+    def __call__(self, messages):
         assert_valid(messages)
         self.requests = [*self.requests[-199:], [message.text for message in messages]]
         reply, last = AIMessage("That is all I know."), messages[-1]
@@ -42,7 +38,7 @@ class Clerk(BaseChatModel):
             )
             call = {"name": name, "args": {argument: asked[2]}, "id": f"call-{asked[2]}"}
             reply = AIMessage("", tool_calls=[call])
-        return ChatResult(generations=[ChatGeneration(message=reply)])
+        return reply
 
 
 def shop(checkpointer, store, *, before=(), after=(), window=1500, **settings):
