@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Controls, line separators, marks that reorder text, and lone surrogates.
 _UNSAFE = "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_READ_PER_COLUMN = 20  # characters: enough to fill a line once runs of spaces are joined
 
 
 def printable(text: str) -> str:
@@ -27,7 +28,7 @@ def one_line(text: str, width: int) -> str:
     """The start of `text`, printable and at most `width` columns wide."""
     from rich.cells import cell_len, set_cell_size
 
-    line = printable(" ".join(text[: 20 * width].split()))
+    line = printable(" ".join(text[: _READ_PER_COLUMN * width].split()))
     return line if cell_len(line) <= width else f"{set_cell_size(line, width - 3).rstrip()}..."
 
 

@@ -10,6 +10,8 @@ from langchain_core.messages import BaseMessage, message_to_dict, messages_from_
 
 Item = dict[str, Any]
 
+_LONGEST_CAUSE = 200  # characters of an error's message
+
 
 class Dialect(NamedTuple):
     name: str
@@ -89,4 +91,5 @@ def _with_text(message: Any) -> Any:
 
 def _brief(error: Exception) -> str:
     """Pydantic names the model, then the field, then the fault, a line each."""
-    return " ".join(" ".join(str(error).splitlines()[:3]).split()).partition(" [type=")[0][:200]
+    cause = " ".join(" ".join(str(error).splitlines()[:3]).split())
+    return cause.partition(" [type=")[0][:_LONGEST_CAUSE]
