@@ -15,27 +15,37 @@ import argparse
 import json
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from comparison.contenders import CONTENDERS
-from comparison.playback import Recording, play
+from contenders import CONTENDERS
 
-from langchain_ctxbudget.lab import load_transcripts
+from langchain_ctxbudget.lab import Replay, load_transcripts
+from langchain_ctxbudget.lab.agent import Recording
 
+LEAST_ROOM = 100  # the tokens that the prompt and tools must leave
 HEADER = f"{'':20}{'values missed':>20}{'lines missed':>20}{'cost a call':>13}{'failed calls':>16}"
 
 
 def figures(contender: str, runs: Sequence[tuple[Recording, int]]) -> dict[str, Any]:
     """One contender's figures over recordings, each with its window."""
-    score = sum((play(recording, contender, window) for recording, window in runs), Counter())
-    served = score["calls"] - score["failed"]
-    counts = ("calls", "failed", "values", "values_missed", "lines", "lines_missed")
+    total = Replay()
+    for recording, window in runs:
+        middleware = partial(CONTENDERS[contender], room=window - recording.static)
+        total += recording.replay(middleware, window)
+    errors = Counter(call.error for call in total.calls if call.error)
+    served = len(total.calls) - errors.total()
     return {
-        **{name: score[name] for name in counts},
-        "tokens_per_call": score["sent"] / served if served else None,
-        "cached_share": score["cached"] / score["sent"] if served else None,
-        "cost_per_call": score["cost"] / served if served else None,
-        "errors": {k.removeprefix("error "): n for k, n in score.items() if k.startswith("error ")},
+        "calls": len(total.calls),
+        "failed": errors.total(),
+        "values": total.values_used,
+        "values_missed": total.values_lost,
+        "lines": sum(len(call.lines_used) for call in total.calls),
+        "lines_missed": sum(len(call.lines_lost) for call in total.calls),
+        "tokens_per_call": total.tokens / served if served else None,
+        "cached_share": total.cached_share if served else None,
+        "cost_per_call": total.cost / served if served else None,
+        "errors": errors,
     }
 
 
@@ -53,14 +63,14 @@ def read_runs(options: argparse.Namespace) -> list[tuple[Recording, int]]:
     if min(options.window, options.every) < 1:
         raise ValueError("--window and --every must be 1 or more")
     recordings = list(map(Recording, load_transcripts(*options.files)[:: options.every]))
-    if not any(recording.needs for recording in recordings):
+    if not any(recording.key.needs for recording in recordings):
         raise ValueError("no conversation has a reply to a user message")
     runs = [(r, options.window + r.static * options.above_static) for r in recordings]
     for recording, window in runs:
-        if window - recording.static < 100:
+        if window - recording.static < LEAST_ROOM:
             raise ValueError(
                 f"{recording.name}: the prompt and tools take {recording.static:,} tokens, which "
-                "leaves under 100; raise --window or pass --above-static"
+                f"leaves under {LEAST_ROOM}; raise --window or pass --above-static"
             )
     return runs
 

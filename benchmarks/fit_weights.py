@@ -17,18 +17,20 @@ import csv
 import gzip
 import json
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from comparison.needs import needs_by_reply, visible
 from langchain_core.messages import BaseMessage, convert_to_messages
 
 from langchain_ctxbudget.digest import scoring
 from langchain_ctxbudget.digest.statements import estimate
 from langchain_ctxbudget.digest.survey import Survey
+from langchain_ctxbudget.lab.hindsight import AnswerKey
+from langchain_ctxbudget.lab.reading import visible
 from langchain_ctxbudget.messages.history import History
 
 DATA = Path(__file__).parent / "data"
@@ -38,6 +40,15 @@ OLDEST_AGE = -0.1  # a statement must lose worth with age, or a long thread keep
 GIVEN_CASES = 2.5  # what a case from --cases counts for, as it is the kind that is measured
 UNUSED_SAMPLED = 5  # one in so many of the values that were not used is a row
 PAUSES = 12  # in one transcript, at most
+TAIL_SHARE = 0.1  # of the window, which a typical fold leaves as it is
+LONG_TASK = 1500  # characters
+SETS_DISCOUNT, HOLDERS_DISCOUNT = 0.5, 0.75  # powers of the number of ways to the same answer
+MOST_TARGET = 1.2  # of one statement
+CASE_SCALE = 3  # of a case's own feature, so that the ridge holds it back less
+SHORTEST_PART, SHORTEST_SPLIT = 8, 12  # characters of a part of a quote, and of a quote to split
+ITERATIONS, SETTLED_AFTER = 30, 20
+MOST_LOG_RATE = 2  # keeps an early step from overflowing
+HOLDING_RIDGE = 1e7  # holds a weight at its prior
 
 
 class Row(NamedTuple):
@@ -57,10 +68,10 @@ def survey_at(messages: list[BaseMessage], window: int) -> Survey:
     """What a typical fold at the end of `messages` has to choose from."""
     entries = History(messages).entries
     cut, tail = len(entries) - 1, 0.0
-    while cut and (entries[cut].who == "tool" or tail < 0.1 * window):
+    while cut and (entries[cut].who == "tool" or tail < TAIL_SHARE * window):
         tail += estimate(entries[cut].full_text)
         cut -= 1
-    long_task = [1] * (len(entries[0].text) > 1500)
+    long_task = [1] * (len(entries[0].text) > LONG_TASK)
     return Survey(entries[:cut], entries[cut:], window // 3, whole=long_task)
 
 
@@ -85,7 +96,8 @@ def statement_rows(case: dict, messages: list[BaseMessage], weight: float) -> It
             for quote in quotes:
                 found = holders(quote, texts)
                 for index in found:  # what is said in many places needs none of them much
-                    targets[index] += 1 / (len(quotes) * len(sets) ** 0.5 * len(found) ** 0.75)
+                    ways = len(sets) ** SETS_DISCOUNT * len(found) ** HOLDERS_DISCOUNT
+                    targets[index] += 1 / (len(quotes) * ways)
     scorer = survey.scorer
     for statement, target in zip(statements, targets, strict=True):
         features = dict.fromkeys(["bias", *scorer.traits(statement)], 1.0)
@@ -93,7 +105,9 @@ def statement_rows(case: dict, messages: list[BaseMessage], weight: float) -> It
         features["age"] = scorer.age(statement)
         own = {f"{scoring.MODELS[statement.kind]}:{name}": x for name, x in features.items()}
         # Cases differ in their number of questions, which says nothing of a statement.
-        yield Row(own | {"bias": 1, f"case {id(case)}": 3}, min(target, 1.2), weight)
+        yield Row(
+            own | {"bias": 1, f"case {id(case)}": CASE_SCALE}, min(target, MOST_TARGET), weight
+        )
 
 
 def quoted(quote: str | list[int], messages: list[BaseMessage]) -> str:
@@ -106,14 +120,19 @@ def holders(quote: str, texts: list[str]) -> list[int]:
     start, end = quote[: len(quote) * 2 // 3], quote[len(quote) // 3 :]
     return (
         [n for n, text in enumerate(texts) if quote in text]
-        or [n for n, text in enumerate(texts) if len(text) > 8 and text in quote]
-        or [n for n, text in enumerate(texts) if len(quote) > 12 and (start in text or end in text)]
+        or [n for n, text in enumerate(texts) if len(text) > SHORTEST_PART and text in quote]
+        or [
+            n
+            for n, text in enumerate(texts)
+            if len(quote) > SHORTEST_SPLIT and (start in text or end in text)
+        ]
     )
 
 
 def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, Row]]:
     """The values at each pause, by their models, with their use in the next half window."""
-    needs = needs_by_reply(messages, "".join(m.text for m in messages if m.type == "system"))
+    prompt = "".join(m.text for m in messages if m.type == "system")
+    needs = AnswerKey(messages, prompt, has=operator.contains).needs
     ends = np.cumsum([0] + [min(estimate(visible([m])), window / 3) for m in messages])
     pauses, due = [], window
     for index in needs:
@@ -122,7 +141,7 @@ def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, 
             due = ends[index] + window / 2
     for pause in pauses[:: math.ceil(len(pauses) / PAUSES) or 1]:
         ahead = [needs[n] for n in needs if 0 <= ends[n] - ends[pause] < window / 2]
-        used = {value for need in ahead for values in need.values() for value in values}
+        used = {value for need in ahead for value in (*need.values, *need.lines)}
         survey = survey_at(messages[:pause], window)
         known = {value for statement in survey.shown for value in statement.values}
         for n, (value, kind, mentions, holder) in enumerate(survey.scorer.value_features(known)):
@@ -144,13 +163,13 @@ def poisson(rows: list[Row]) -> dict[str, float]:
     fitted, prior, ridge = np.zeros(len(names)), np.zeros(len(names)), np.full(len(names), RIDGE)
     fitted[columns["bias"]], ridge[columns["bias"]] = math.log(np.average(y, weights=weight)), 0
     is_age = np.array([name.endswith(":age") for name in names])
-    for iteration in range(30):
-        expected = np.exp(np.minimum(x @ fitted, 2))
+    for iteration in range(ITERATIONS):
+        expected = np.exp(np.minimum(x @ fitted, MOST_LOG_RATE))
         slope = x.T @ (weight * (y - expected)) - ridge * (fitted - prior)
         step = np.linalg.solve((x.T * (weight * expected)) @ x + np.diag(ridge), slope)
         fitted += step / max(1, abs(step).max())
-        held = is_age & (fitted > OLDEST_AGE) & (iteration >= 20)  # once it has settled
-        prior[held], ridge[held] = OLDEST_AGE, 1e7
+        held = is_age & (fitted > OLDEST_AGE) & (iteration >= SETTLED_AFTER)
+        prior[held], ridge[held] = OLDEST_AGE, HOLDING_RIDGE
     return dict(zip(names, fitted.tolist(), strict=True))
 
 

@@ -16,8 +16,11 @@ from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.cli.terminal import console, one_line, table
 from langchain_ctxbudget.lab import sample
 from langchain_ctxbudget.lab.baselines import Window
-from langchain_ctxbudget.lab.hindsight import Said
+from langchain_ctxbudget.lab.reading import calls_of, role_of, words_of
 from langchain_ctxbudget.report import Report
+
+_REFUND_TURN = 2
+_TABLE_WIDTH, _OPENING_WIDTH, _DETAIL_WIDTH = 140, 80, 160  # at most, in columns
 
 
 def run(window: int, *, full: bool) -> None:
@@ -46,7 +49,7 @@ def run(window: int, *, full: bool) -> None:
         f"The history has grown to {whole:,} tokens{'' if report.exact else ' (estimated)'}, "
         f"and a request may use {report.limit:,}.\n"
     )
-    for turn in (2, turns):
+    for turn in (_REFUND_TURN, turns):
         out.print(Text.assemble((f"Turn {turn:<3}", "cyan"), sample.QUESTIONS[turn - 1]))
     out.print("", _side_by_side([trimmed, ours], sizes, answers, full=full), sep="\n")
     out.print("\nThe model is scripted: it gives its last answer only if it is sent the details.")
@@ -59,7 +62,7 @@ def _side_by_side(
     requests: list[Sequence[BaseMessage]], sizes: list[int], answers: list[str], *, full: bool
 ) -> Table:
     made = table("", "trim_messages", "ctxbudget")
-    made.expand, made.width = True, min(console().width, 140)
+    made.expand, made.width = True, min(console().width, _TABLE_WIDTH)
     for column in made.columns[1:]:
         column.ratio = 1
     made.add_row("last\nrequest", *(_outline(r, full=full) for r in requests), end_section=True)
@@ -75,18 +78,17 @@ def _side_by_side(
 
 def _outline(request: Sequence[BaseMessage], *, full: bool) -> Text:
     """The start and end of a request, and between them the lines that hold the details."""
-    said = [Said.of(message) for message in request]
     outline, wanted = Text(), list(sample.DETAILS.values())
-    for index, message in enumerate(said):
-        text = message.words or ", ".join(f"{name}(...)" for _, name, _ in message.calls)
+    for index, message in enumerate(request):
+        text = words_of(message) or ", ".join(f"{call['name']}(...)" for call in calls_of(message))
         first, *rest = text.splitlines() or [""]
-        lines = [text if full else one_line(first, 80)]
+        lines = [text if full else one_line(first, _OPENING_WIDTH)]
         for line in [] if full else rest:
             if line == sample.QUESTIONS[-1] or any(value in line for value in wanted):
                 wanted = [value for value in wanted if value not in line]
-                lines.append(f"... {one_line(line, 160)}")
-        if full or len(lines) > 1 or not 1 < index < len(said) - 1:
-            outline.append(f"{message.role}: ", "bold").append("\n".join(lines) + "\n")
+                lines.append(f"... {one_line(line, _DETAIL_WIDTH)}")
+        if full or len(lines) > 1 or not 1 < index < len(request) - 1:
+            outline.append(f"{role_of(message)}: ", "bold").append("\n".join(lines) + "\n")
         elif not outline.plain.endswith("[...]\n"):
             outline.append("[...]\n", "dim")
     outline.highlight_words(sample.DETAILS.values(), "green")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -12,13 +13,17 @@ from rich.text import Text
 from langchain_ctxbudget.budget import ContextBudget, Fitted
 from langchain_ctxbudget.cli.terminal import console, one_line, printable, table
 from langchain_ctxbudget.lab import Transcript, load_transcripts
-from langchain_ctxbudget.lab.hindsight import Said, holds
+from langchain_ctxbudget.lab.hindsight import holds
 from langchain_ctxbudget.lab.playback import tool_name
+from langchain_ctxbudget.lab.reading import calls_of, role_of, visible
 from langchain_ctxbudget.lab.transcripts import blaming
+from langchain_ctxbudget.messages.dicts import CallerMessages
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.text.values import values_in
 
-_LISTED, _BAR = 5, 24
+_LISTED = 5  # of the largest tools, and of the largest messages
+_SHORTEST_VALUE = 3  # in characters
+_BAR_WIDTH, _TOOL_WIDTH, _SOURCE_WIDTH, _OPENING_WIDTH, _LEFT_OUT_WIDTH = 24, 50, 20, 30, 140
 _PARTS = {"system": "system", "user": "user", "assistant": "assistant", "tool": "tool_results"}
 
 
@@ -38,7 +43,7 @@ def run(path: str, number: int, settings: dict[str, Any]) -> None:
 
 def _sections(saved: Transcript, budget: ContextBudget, block: str) -> Iterator[RenderableType]:
     total, framing = budget.count(saved.messages, tools=saved.tools), budget.count([])
-    said = [Said.of(message) for message in saved.messages]
+    said = CallerMessages(saved.messages).messages
     sizes = [budget.count([message]) - framing for message in saved.messages]
     fitted = budget.fit(saved.messages, tools=saved.tools) if budget.window else None
     report = fitted.report if fitted else None
@@ -48,12 +53,12 @@ def _sections(saved: Transcript, budget: ContextBudget, block: str) -> Iterator[
     static = "tools" if saved.tools else "framing"
     parts = {"system": 0, static: budget.count([], tools=saved.tools)}
     for message, size in zip(said, sizes, strict=True):
-        part = _PARTS.get(message.role, "user")
+        part = _PARTS.get(role_of(message), "user")
         parts[part] = parts.get(part, 0) + size
     yield _parts(report.before if report else parts, report, block)
     if saved.tools:
         yield _tools(saved, budget)
-    if any(message.role != "system" for message in said):
+    if any(role_of(message) != "system" for message in said):
         yield _messages(said, sizes, report)
     if fitted:
         yield _outcome(said, fitted, budget)
@@ -67,7 +72,7 @@ def _parts(before: dict[str, int], report: Report | None, block: str) -> Table:
         size, left = before.get(part, 0), after.get(part, 0)
         if size or left:
             cells = [f"{size:,}", *([f"{left:,}"] if report else []), f"{size / total:.0%}"]
-            bar = Text(block * round(_BAR * size / total), "cyan")
+            bar = Text(block * round(_BAR_WIDTH * size / total), "cyan")
             made.add_row(part.replace("_", " "), *cells, bar)
     return made
 
@@ -80,19 +85,23 @@ def _tools(saved: Transcript, budget: ContextBudget) -> Table:
     ]
     made = table("Largest tools", "tokens", numbers=range(1, 2))
     for size, name in sorted(sizes, reverse=True)[:_LISTED]:
-        made.add_row(one_line(name, 50), f"{size:,}")
+        made.add_row(one_line(name, _TOOL_WIDTH), f"{size:,}")
     return made
 
 
-def _messages(said: list[Said], sizes: list[int], report: Report | None) -> Table:
-    tools = {call_id: name for message in said for call_id, name, _ in message.calls}
-    spoken = [pair for pair in zip(sizes, said, strict=True) if pair[1].role != "system"]
+def _messages(said: list[BaseMessage], sizes: list[int], report: Report | None) -> Table:
+    tools = {call["id"]: str(call["name"]) for message in said for call in calls_of(message)}
+    spoken = [pair for pair in zip(sizes, said, strict=True) if role_of(pair[1]) != "system"]
     made = table("Largest messages", "tokens", *(["fate"] if report else []), numbers=range(1, 2))
     made.add_column("begins", style="dim", overflow="crop", no_wrap=True)
     for number, (size, message) in sorted(enumerate(spoken, 1), key=lambda m: -m[1][0])[:_LISTED]:
-        source = one_line(tools.get(str(message.answers), message.role), 20)
+        source = one_line(
+            tools.get(getattr(message, "tool_call_id", ""), role_of(message)), _SOURCE_WIDTH
+        )
         fate = [_fate(number, report)] if report else []
-        made.add_row(f"m{number} {source}", f"{size:,}", *fate, one_line(message.text, 30))
+        made.add_row(
+            f"m{number} {source}", f"{size:,}", *fate, one_line(visible([message]), _OPENING_WIDTH)
+        )
     return made
 
 
@@ -102,19 +111,19 @@ def _fate(number: int, report: Report) -> str:
     return "shortened" if f"m{number}" in report.shortened else "whole"
 
 
-def _outcome(said: list[Said], fitted: Fitted[Any], budget: ContextBudget) -> Text:
-    report, shown = fitted.report, "\n".join(Said.of(message).text for message in fitted.messages)
+def _outcome(said: list[BaseMessage], fitted: Fitted[Any], budget: ContextBudget) -> Text:
+    report, shown = fitted.report, visible(CallerMessages(fitted.messages).messages)
     lines = [report.headline]
     if report.folded:
         counts = f"{report.values_kept:,} exact values and leaves {report.values_dropped:,}"
         lines.append(f"The digest of m1-m{report.folded} keeps {counts} to recall.")
-    spoken = "\n".join(m.text for m in said if m.role in ("user", "assistant"))
-    values = [value.text for value in values_in(spoken) if len(value.text) > 2]
+    spoken = visible(m for m in said if role_of(m) in ("user", "assistant"))
+    values = [value.text for value in values_in(spoken) if len(value.text) >= _SHORTEST_VALUE]
     gone = [value for value in values if not holds(shown, value)]
     if values:
         counts = f"{len(values) - len(gone):,} of the {len(values):,} values"
         lines.append(f"The request holds {counts} that the user and the agent wrote.")
     if gone:
-        lines.append(f"Left out: {one_line(', '.join(gone), 140)}")
+        lines.append(f"Left out: {one_line(', '.join(gone), _LEFT_OUT_WIDTH)}")
     heading = (f"In a window of {budget.window:,}\n", "bold")
     return Text.assemble(heading, printable("\n".join([*lines, *report.notes])))

@@ -11,9 +11,10 @@ from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.cli.terminal import console, print_json, table
 from langchain_ctxbudget.errors import BudgetError
 from langchain_ctxbudget.lab import Prices, Replay, Transcript, load_transcripts, replay
-from langchain_ctxbudget.lab.hindsight import Said
 from langchain_ctxbudget.lab.playback import Strategy
+from langchain_ctxbudget.lab.reading import role_of
 from langchain_ctxbudget.lab.transcripts import blaming
+from langchain_ctxbudget.messages.dicts import CallerMessages
 
 
 class _Row(NamedTuple):
@@ -42,7 +43,8 @@ def _play(transcripts: list[Transcript], budgets: list[ContextBudget]) -> list[_
     for saved in transcripts:
         with blaming(saved.name):
             ruler.count(saved.messages, tools=saved.tools)  # fail before the wait, not after it
-        replies.append(sum(Said.of(m).role == "assistant" for m in saved.messages[1:]))
+        later = CallerMessages(saved.messages[1:]).messages
+        replies.append(sum(role_of(message) == "assistant" for message in later))
     if not any(replies):
         raise ValueError("There is nothing to replay: no conversation has an assistant's reply.")
 

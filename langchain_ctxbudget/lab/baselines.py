@@ -17,11 +17,11 @@ from langchain_core.messages import (
 )
 
 from langchain_ctxbudget.budget import ContextBudget
-from langchain_ctxbudget.lab.hindsight import Said
+from langchain_ctxbudget.lab.reading import role_of, visible
 
 _SUMMARY_PROMPT = "Summarise this conversation in 150 words. Keep ids, amounts and open requests."
 _EXTRAS_SHARE = 0.15  # of the limit, for the summary and again for retrieved passages
-_PASSAGE_CHARACTERS = 300
+_PASSAGE = re.compile(r"(?s).{1,300}\S{0,40}")  # 300 characters, and on to the end of a word
 
 
 @dataclass
@@ -71,9 +71,7 @@ class Window:
         if dropped[: len(self._summarized)] != self._summarized:  # another conversation
             self._summarized, self._summary = [], ""
         if self.summarizer and (new := dropped[len(self._summarized) :]):
-            lines = (
-                f"{s.role}: {json.dumps(s.text, ensure_ascii=False)}" for s in map(Said.of, new)
-            )
+            lines = (f"{role_of(m)}: {json.dumps(visible([m]), ensure_ascii=False)}" for m in new)
             text = "\n".join([self._summary, *lines])
             reply = self.summarizer.invoke([("system", _SUMMARY_PROMPT), ("user", text)])
             self._summarized, self._summary = dropped, reply.text
@@ -92,8 +90,7 @@ class Window:
 
 def _search(question: str, messages: list[BaseMessage]) -> list[str]:
     """Passages that share words with `question`, best first. Rare words count for more."""
-    pattern = re.compile(rf"(?s).{{1,{_PASSAGE_CHARACTERS}}}\S{{0,40}}")
-    passages = [passage for message in messages for passage in pattern.findall(message.text)]
+    passages = [passage for message in messages for passage in _PASSAGE.findall(message.text)]
     scores = dict.fromkeys(passages, 0.0)
     for word in sorted(set(re.findall(r"[a-z0-9]{4,}|[\u4e00-\u9fff]{2}", question.lower()))):
         hits = [passage for passage in scores if word in passage.lower()]

@@ -1,83 +1,35 @@
-"""What a recorded agent took from its history, as shown by what it said next."""
+"""The answer key: what a recorded agent took from its history, as shown by what it said next.
+
+It does not use the library's value finder, so that a value which the digest cannot see is missed.
+"""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.text.values import values_in
+from langchain_ctxbudget.lab.reading import arguments_of, role_of, visible, words_of
 
-_ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
-_SHORTEST, _LONGEST_NAME = 3, 40
-
-
-class Said(NamedTuple):
-    """What a model reads in a message, whichever kind of message it is."""
-
-    role: str
-    content: Any
-    calls: list[tuple[str, str, Any]]
-    """The id, tool name and arguments of each call."""
-    answers: str | None
-    """The id of the call whose result this is."""
-
-    @classmethod
-    def of(cls, message: BaseMessage | dict[str, Any]) -> Said:
-        fields = message if isinstance(message, dict) else vars(message)
-        role = (fields.get("role") or fields["type"]).removesuffix("MessageChunk").lower()
-        calls = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
-        return cls(
-            _ROLES.get(role, role),
-            fields.get("content") or "",
-            [_read_call(call) for call in calls],
-            fields.get("tool_call_id"),
-        )
-
-    @property
-    def words(self) -> str:
-        """The text, without tool calls or media."""
-        blocks = self.content if isinstance(self.content, list) else [self.content]
-        return "\n".join(str(b.get("text", "") if isinstance(b, dict) else b) for b in blocks)
-
-    @property
-    def arguments(self) -> list[str]:
-        return [leaf for _, _, arguments in self.calls for leaf in _leaves(arguments)]
-
-    @property
-    def text(self) -> str:
-        return "\n".join([self.words, *self.arguments])
+_WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./@-]{2,}[A-Za-z0-9_]")
+_EXACT = re.compile(r"[0-9_./]|[a-z][A-Z]")
+_CHINESE_NAME = re.compile(r"(?s)(?=.*[\u4e00-\u9fff]).{3,40}")  # known by being a whole argument
+_EXPLAINS_ITSELF = re.compile(r"[a-z]{4}|[\u4e00-\u9fff]")
+_LABEL = re.compile(r"[A-Za-z]{3,}|[\u4e00-\u9fff]{2}")
+_SHORTEST_LINE = 30  # in characters, like the next two
+_LABEL_REACH = 60  # on each side of a value
+_HEADER_REACH, _LONGEST_HEADER = 4000, 300
 
 
-def values_used(
-    conversation: Sequence[Said], static: str = "", patterns: Sequence[re.Pattern[str]] = ()
-) -> dict[int, list[str]]:
-    """By the index of each reply, the exact values that it can only have had from the history.
+class Needs(NamedTuple):
+    """What one reply took from the history."""
 
-    Args:
-        conversation: The messages.
-        static: Text that is in every request anyway, such as tool schemas.
-        patterns: Patterns for ids of your own.
-    """
-    used, history = {}, ""
-    for index, said in enumerate(conversation):
-        if said.role == "system":
-            static += f"\n{said.text}"
-            continue
-        if said.role == "assistant":
-            found = [value.text for value in values_in(said.text, patterns)]
-            # A Chinese name has no shape to be known by, but is often a whole argument.
-            found += [a for a in said.arguments if not a.isascii() and len(a) <= _LONGEST_NAME]
-            used[index] = [
-                value
-                for value in dict.fromkeys(found)
-                if len(value) >= _SHORTEST and holds(history, value) and not holds(static, value)
-            ]
-        history += f"\n{said.text}"
-    return used
+    values: tuple[str, ...]
+    """Paths, ids, numbers, code names and short Chinese arguments."""
+    lines: tuple[str, ...]
+    """The lines of earlier tool results that its arguments quote."""
 
 
 def holds(text: str, value: str) -> bool:
@@ -90,21 +42,75 @@ def holds(text: str, value: str) -> bool:
     return bool(re.search(rf"{literal}{starts}(?![A-Za-z0-9])", text))
 
 
-def _read_call(call: dict[str, Any]) -> tuple[str, str, Any]:
-    function = call.get("function") or call.get("custom") or call
-    arguments = function.get("arguments") or function.get("args") or function.get("input")
-    try:
-        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
-        arguments = str(arguments)  # what the model wrote, though it is not JSON
-    return str(call.get("id")), str(function.get("name")), arguments or {}
+class AnswerKey:
+    """The `needs` of each reply in a conversation, by its index.
+
+    Args:
+        messages: The conversation.
+        static: Text that is in every request anyway: the system prompt and the tools.
+        patterns: Patterns for ids of your own.
+        has: Whether a text has a value in it.
+    """
+
+    def __init__(
+        self,
+        messages: Sequence[BaseMessage],
+        static: str,
+        patterns: Sequence[str | re.Pattern[str]] = (),
+        has: Callable[[str, str], bool] = holds,
+    ) -> None:
+        self.needs: dict[int, Needs] = {}
+        self._messages, self._has = messages, has
+        history = results = ""
+        for index, message in enumerate(messages):
+            if role_of(message) == "assistant":
+                values, lines = _candidates(message, patterns)
+                self.needs[index] = Needs(
+                    tuple(v for v in values if has(history, v) and not has(static, v)),
+                    tuple(line for line in lines if line in results),
+                )
+            elif role_of(message) == "tool":
+                results += words_of(message) + "\n"
+            history += visible([message]) + "\n"
+
+    def missed(self, index: int, request: Sequence[BaseMessage]) -> Needs:
+        """What the reply at `index` needs and `request` lacks."""
+        values, lines = self.needs[index]
+        shown, history = visible(request), visible(self._messages[:index])
+        return Needs(
+            tuple(v for v in values if not (self._has(shown, v) and _is_clear(v, shown, history))),
+            tuple(q for q in lines if not (q in shown and _is_clear(q, shown, history))),
+        )
 
 
-def _leaves(data: Any) -> Iterator[str]:
-    stack = [data]
-    while stack:
-        item = stack.pop()
-        if isinstance(item, dict | list):
-            stack.extend(reversed(item.values() if isinstance(item, dict) else item))
-        elif item is not None:
-            yield str(item)
+def _candidates(reply: BaseMessage, patterns: Sequence[str | re.Pattern[str]]) -> Needs:
+    """All that looks exact in a reply's arguments or, if it has none, in its words."""
+    arguments = arguments_of(reply)
+    texts = arguments or [words_of(reply)]
+    values = [word for text in texts for word in _WORD.findall(text) if _EXACT.search(word)]
+    values += filter(_CHINESE_NAME.fullmatch, arguments)
+    values += [m[0] for text in texts for p in patterns for m in re.finditer(p, text) if m[0]]
+    lines = (line.strip() for text in arguments for line in text.splitlines())
+    quotes = (line for line in lines if len(line) >= _SHORTEST_LINE and " " in line)
+    return Needs(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(quotes)))
+
+
+def _is_clear(need: str, shown: str, history: str) -> bool:
+    """A bare number or id counts only beside a word that it came with."""
+    came_with = set() if _EXPLAINS_ITSELF.search(need) else _labels(need, history)
+    return not came_with or not came_with.isdisjoint(_labels(need, shown, headers=True))
+
+
+def _labels(value: str, text: str, *, headers: bool = False) -> set[str]:
+    """The words beside `value` on its lines, and with `headers` those that head its table."""
+    labels: set[str] = set()
+    for match in re.finditer(re.escape(value), text):
+        start, end = match.span()
+        before = text[max(0, start - _LABEL_REACH) : start].rpartition("\n")[2]
+        after = text[end : end + _LABEL_REACH].partition("\n")[0]
+        above = text[max(0, start - _HEADER_REACH) : start].split("\n")[:-1] if headers else []
+        header = next((line for line in reversed(above) if not re.search("[0-9]", line)), "")
+        is_table = any(mark in header and mark in before + after for mark in ",|\t")
+        beside = f"{header[-_LONGEST_HEADER:] * is_table} {before} {after}"
+        labels.update(_LABEL.findall(beside.lower()))
+    return labels

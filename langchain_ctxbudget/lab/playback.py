@@ -1,23 +1,24 @@
-"""Plays a saved conversation through a budget, one recorded model call at a time."""
+"""Plays a saved conversation one recorded model call at a time, and measures each request."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from itertools import takewhile
+from os.path import commonprefix
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.callbacks import UsageMetadataCallbackHandler
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tracers.context import register_configure_hook
 
 from langchain_ctxbudget.budget import ContextBudget
-from langchain_ctxbudget.lab.hindsight import Said, holds, values_used
+from langchain_ctxbudget.lab.hindsight import AnswerKey
+from langchain_ctxbudget.lab.reading import billed_text, media_of, role_of, visible
 from langchain_ctxbudget.lab.results import Comparison, Prices, Replay, ReplayedCall
 from langchain_ctxbudget.lab.transcripts import Transcript
+from langchain_ctxbudget.messages.dicts import CallerMessages
 from langchain_ctxbudget.recall.tool import recall_tool
 from langchain_ctxbudget.report import Report
 
@@ -26,6 +27,66 @@ Strategy = ContextBudget | Callable[[list[Any]], Sequence[Any]]
 
 _USAGE: ContextVar[UsageMetadataCallbackHandler | None] = ContextVar("replay_usage", default=None)
 register_configure_hook(_USAGE, inheritable=True)
+
+
+class Sent(NamedTuple):
+    """The request that a strategy made or, in `error`, the name of what stopped it."""
+
+    messages: Sequence[Any] = ()
+    tools: Sequence[Any] = ()
+    report: Report | None = None
+    error: str | None = None
+
+
+def play(
+    key: AnswerKey, send: Callable[[int], Sent], count: Callable[..., int], prices: Prices
+) -> Iterator[ReplayedCall]:
+    """Have `send` make the request for each reply in `key`, then bill it and score it."""
+    meter, last = UsageMetadataCallbackHandler(), None
+    for index, needs in key.needs.items():
+        if not index:  # a greeting that opens the conversation came from no request
+            continue
+        token, started = _USAGE.set(meter), perf_counter()
+        try:
+            sent = send(index)
+        finally:
+            _USAGE.reset(token)
+        seconds, tokens, cached = perf_counter() - started, 0, 0
+        sent = sent._replace(messages=CallerMessages(sent.messages).messages)
+        if not sent.error:
+            tokens = count(sent.messages, tools=sent.tools)
+            cached, last = min(_cached(sent, last, count), tokens), sent
+        cost = cached * prices.cache_read + (tokens - cached) * prices.cache_write
+        while meter.usage_metadata:  # the models that the strategy called
+            _, usage = meter.usage_metadata.popitem()
+            cost += usage["input_tokens"] + usage["output_tokens"] * prices.output
+        missed = key.missed(index, sent.messages)
+        yield ReplayedCall(
+            tokens=tokens,
+            cached=cached,
+            cost=cost,
+            used=needs.values,
+            lost=missed.values,
+            lines_used=needs.lines,
+            lines_lost=missed.lines,
+            seconds=seconds,
+            report=sent.report,
+            error=sent.error,
+        )
+
+
+def _cached(sent: Sent, last: Sent | None, count: Callable[..., int]) -> int:
+    """The tokens at the start of a request that repeat the last one, even into a message."""
+    if last is None or sent.tools != last.tools:
+        return 0
+    whole, part = 0, ""
+    for new, old in zip(sent.messages, last.messages, strict=False):
+        if billed_text(new) != billed_text(old) or media_of(new) != media_of(old):
+            part = commonprefix([billed_text(new), billed_text(old)])  # noqa: RUF071
+            break
+        whole += 1
+    inside = count([HumanMessage(part)]) - count([HumanMessage("")])
+    return count(sent.messages[:whole], tools=sent.tools) + inside
 
 
 def replay(
@@ -60,33 +121,12 @@ def replay(
         raise TypeError(f"budget must be a ContextBudget or a function, not {budget!r}")
     ruler = count_as or (budget if isinstance(budget, ContextBudget) else ContextBudget())
     ruler.count(messages, tools=tools)  # names a message that cannot be read
-    prices, player = prices or Prices(), _Player(budget, tools or ())
-    history = [_without_usage(message) for message in messages]
-    patterns = [re.compile(pattern) for pattern in ruler.patterns]
-    needs = values_used([Said.of(message) for message in history], str(tools), patterns)
-
-    calls: list[ReplayedCall] = []
-    last: list[Said] = []
-    for index, used in needs.items():
-        if not index:  # a greeting that opens the conversation came from no request
-            continue
-        request, report, seconds, spent = player.play(history[:index], prices)
-        shown = [Said.of(message) for message in request]
-        shared = len(list(takewhile(bool, map(Said.__eq__, shown, last))))
-        tokens = ruler.count(request, tools=player.tools)
-        cached = ruler.count(request[:shared], tools=player.tools) if calls else 0
-        text = "\n".join(said.text for said in shown)
-        call = ReplayedCall(
-            tokens=tokens,
-            cached=cached,
-            cost=cached * prices.cache_read + (tokens - cached) * prices.cache_write + spent,
-            used=tuple(used),
-            lost=tuple(value for value in used if not holds(text, value)),
-            seconds=seconds,
-            report=report,
-        )
+    read = CallerMessages(messages).messages
+    static = f"{tools}\n{visible(m for m in read if role_of(m) == 'system')}"
+    key, player = AnswerKey(read, static, ruler.patterns), _Player(budget, messages, tools or ())
+    calls = []
+    for call in play(key, player.send, ruler.count, prices or Prices()):
         calls.append(call)
-        last = shown
         if on_call:
             on_call(call)
     return Replay(tuple(calls))
@@ -117,34 +157,21 @@ def compare(
 class _Player:
     """Runs one strategy through one conversation."""
 
-    def __init__(self, strategy: Strategy, tools: Sequence[Any]) -> None:
-        self.tools = list(tools)
+    def __init__(self, strategy: Strategy, messages: Sequence[Any], tools: Sequence[Any]) -> None:
+        self._history, self._tools = list(map(_without_usage, messages)), list(tools)
         if isinstance(strategy, ContextBudget):
             strategy, recall = replace(strategy, report_only=False), recall_tool()
             if tools and recall.name not in map(tool_name, tools):
-                self.tools.append(recall)
+                self._tools.append(recall)
         self._strategy = strategy
         self._state: Any = None
 
-    def play(
-        self, history: list[Any], prices: Prices
-    ) -> tuple[list[Any], Report | None, float, float]:
-        """The request, its report, the seconds taken, and the cost of the models called for it."""
-        token, started = _USAGE.set(meter := UsageMetadataCallbackHandler()), perf_counter()
-        try:
-            request, report = self._request(history)
-        finally:
-            _USAGE.reset(token)
-        usages = meter.usage_metadata.values()
-        spent = sum(u["input_tokens"] + u["output_tokens"] * prices.output for u in usages)
-        return request, report, perf_counter() - started, spent
-
-    def _request(self, history: list[Any]) -> tuple[list[Any], Report | None]:
+    def send(self, index: int) -> Sent:
         if not isinstance(self._strategy, ContextBudget):
-            return list(self._strategy(history)), None
-        fitted = self._strategy.fit(history, tools=self.tools, state=self._state)
+            return Sent(list(self._strategy(self._history[:index])), self._tools)
+        fitted = self._strategy.fit(self._history[:index], tools=self._tools, state=self._state)
         self._state = fitted.state
-        return fitted.messages, fitted.report
+        return Sent(fitted.messages, self._tools, fitted.report)
 
 
 def tool_name(tool: Any) -> str:

@@ -31,12 +31,15 @@ class ReplayedCall:
 
     Attributes:
         tokens: The size of the request.
-        cached: The tokens of the tools and leading messages that it shares with the last request.
+        cached: The tokens at its start, tools included, that repeat the last request.
         cost: Its cost, and that of any model that the strategy called, in input tokens.
         used: The exact values that the recorded reply took from the history.
         lost: Those of them that the request did not hold.
+        lines_used: The lines of tool output that the recorded reply quoted in its arguments.
+        lines_lost: Those of them that the request did not hold.
         seconds: The time that the strategy took.
         report: The budget's report. A plain function has none.
+        error: In an agent, the name of the error that ended the call. It then sent nothing.
     """
 
     tokens: int
@@ -44,8 +47,11 @@ class ReplayedCall:
     cost: float
     used: tuple[str, ...]
     lost: tuple[str, ...]
+    lines_used: tuple[str, ...] = ()
+    lines_lost: tuple[str, ...] = ()
     seconds: float = field(compare=False)
     report: Report | None
+    error: str | None = None
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from langchain_ctxbudget.lab.hindsight import Said, holds
+from langchain_ctxbudget.lab.hindsight import holds
 from langchain_ctxbudget.lab.models import ScriptedModel
+from langchain_ctxbudget.lab.reading import visible
 from langchain_ctxbudget.lab.shop import TOOLS, sku
 from langchain_ctxbudget.lab.transcripts import Transcript
+from langchain_ctxbudget.messages.dicts import CallerMessages
 
 SYSTEM_PROMPT = "You are the support agent of a kitchenware shop. Quote ids and amounts exactly."
 
@@ -102,7 +104,7 @@ QUESTIONS = [turn.question for turn in _SCRIPT]
 
 def details_in(messages: Sequence[Any]) -> dict[str, bool]:
     """For each of the `DETAILS`, whether these messages hold it."""
-    text = "\n".join(Said.of(message).text for message in messages)
+    text = visible(CallerMessages(messages).messages)
     return {name: holds(text, value) for name, value in DETAILS.items()}
 
 

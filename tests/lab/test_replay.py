@@ -1,9 +1,10 @@
 import sys
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
 
-from langchain_ctxbudget import ContextBudget, ContextBudgetMiddleware, replay
+from langchain_ctxbudget import ContextBudget, ContextBudgetMiddleware, Memory, replay, values_in
 from langchain_ctxbudget.lab import Prices, Transcript, compare, models, plots, sample
 from langchain_ctxbudget.lab.baselines import Window
 from tests.support.wire import Reply, Wire
@@ -69,6 +70,45 @@ def test_arguments_count_as_use_and_the_system_prompt_does_not():
     assert replay(messages, last_only).calls[-1].lost == ("北京稻香村",)
 
 
+def test_a_value_counts_though_the_digest_cannot_see_it():
+    assert not values_in("Use main..dev next.")
+    messages = chat("Use main..dev next.", "Noted.", "Which?", "It is main..dev")
+    assert replay(messages, last_only).calls[-1].lost == ("main..dev",)
+
+
+def test_a_budget_s_patterns_are_values():
+    messages, ruler = (
+        chat("Gate QQ-ZZ.", "Noted.", "Which?", "QQ-ZZ"),
+        ContextBudget(patterns=["QQ-ZZ"]),
+    )
+    assert replay(messages, last_only).values_used == 0
+    assert replay(messages, last_only, count_as=ruler).calls[-1].lost == ("QQ-ZZ",)
+
+
+@pytest.mark.parametrize(("shown", "lost"), [("48213", ("48213",)), ("invoice 48213", ())])
+def test_a_bare_number_needs_its_label(shown, lost):
+    messages = chat("The invoice is 48213.", "Noted.", "Which?", "48213")
+    assert replay(messages, lambda _: chat(shown)).calls[-1].lost == lost
+
+
+def test_a_cache_can_end_inside_a_message():
+    def growing(messages):
+        return chat("word " * 200 + str(len(messages)))
+
+    last = replay(chat(*"abcd"), growing).calls[-1]
+    assert 200 < last.cached < last.tokens
+
+
+def test_a_cache_ends_at_an_image_that_was_taken_out():
+    image = {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}
+    messages = chat([{"type": "text", "text": "Look."}, image], "word " * 200, *"cdef")
+
+    def blind_at_last(history):
+        return history if len(history) < 5 else [*chat("Look."), *history[1:]]
+
+    assert replay(messages, blind_at_last).calls[-1].cached < 50
+
+
 def test_recorded_usage_does_not_teach_the_budget(saved):
     usage = {"input_tokens": 3400, "output_tokens": 1, "total_tokens": 3401}
     billed = [
@@ -118,6 +158,14 @@ def test_plots_name_their_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"\[plots\]"):
         plots.sizes({})
+
+
+def test_the_stand_in_extractor_gives_facts_to_a_memory():
+    budget = ContextBudget(window=4000, memory=Memory(":memory:", extractor=models.EXTRACTOR))
+    agent = create_agent(models.RECITER, middleware=[ContextBudgetMiddleware(budget)])
+    for text in ("I am allergic to peanuts.", "Can you suggest a snack with peanuts?"):
+        state = agent.invoke({"messages": [("user", text)]}, {"configurable": {"user_id": "ada"}})
+    assert "allergic to peanuts" in state["messages"][-1].text
 
 
 def test_a_real_model_is_used_only_when_it_is_named(monkeypatch):

@@ -1,19 +1,26 @@
 """The library, its peers and two hand-written baselines, each as `create_agent` middleware."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
+import tiktoken
 from langchain.agents.middleware import (
     AgentMiddleware,
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     SummarizationMiddleware,
 )
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
-from comparison.provider import Provider, size, summarize, tokens
 from langchain_ctxbudget import ContextBudgetMiddleware
+from langchain_ctxbudget.lab.models import ScriptedModel, usage
+from langchain_ctxbudget.lab.provider import ENCODING, size, tokens
+from langchain_ctxbudget.lab.reading import billed_text
+
+CLIP_PARTS = 3  # a message is clipped to one part in so many of the room
+CLIP_DIVISOR = 2.2  # two ends, and a tenth to spare for text that is denser there
+UNMASKED_RESULTS, MASKED_FILL = 3, 0.6
+SUMMARY_PARTS, LONGEST_SUMMARY = 10, 2000  # a tenth of the window, up to so many tokens
 
 
 class Baseline(AgentMiddleware):
@@ -28,12 +35,12 @@ class Baseline(AgentMiddleware):
         self._start, self._masked = 1, 0
 
     def wrap_model_call(self, request: Any, handler: Any) -> Any:
-        messages = [_clip(message, self._room // 3) for message in request.messages]
+        messages = [_clip(message, self._room // CLIP_PARTS) for message in request.messages]
         if size(self._view(messages)) > self._room:
             if self._mask:
                 results = [i for i, message in enumerate(messages) if message.type == "tool"]
-                self._masked = results[-3] if len(results) >= 3 else 0
-            goal = self._room * (0.6 if self._mask else 1)
+                self._masked = results[-UNMASKED_RESULTS] if len(results) >= UNMASKED_RESULTS else 0
+            goal = self._room * (MASKED_FILL if self._mask else 1)
             for index in range(self._start + 1, len(messages)):
                 if messages[index].type != "tool" and size(self._view(messages)) > goal:
                     self._start = index
@@ -52,19 +59,31 @@ def _clip(message: BaseMessage, limit: int) -> BaseMessage:
     text = message.text
     if message.type == "ai" or tokens(text) <= limit:
         return message
-    half = int(len(text) * limit / tokens(text) / 2.2)
+    half = int(len(text) * limit / tokens(text) / CLIP_DIVISOR)
     return message.model_copy(update={"content": f"{text[:half]}\n…\n{text[-half:]}"})
 
 
-def _summarizer(model: Provider) -> Callable[[list[BaseMessage]], str]:
-    return partial(summarize, limit=min(model.window // 10, 2000), score=model.score)
+def _summarizer(model: ScriptedModel) -> Callable[[list[BaseMessage]], str]:
+    """A peer's summary with no model: the first and latest turns, verbatim, billed like a model."""
+    limit = min(model.profile["max_input_tokens"] // SUMMARY_PARTS, LONGEST_SUMMARY)
+
+    def copy(messages: list[BaseMessage]) -> AIMessage:
+        summary = "\n".join(billed_text(m) for m in messages if m.type in ("human", "ai"))
+        encoding = tiktoken.get_encoding(ENCODING)
+        if len(ids := encoding.encode_ordinary(summary)) > limit:
+            summary = encoding.decode(ids[: limit // 2] + ids[-(limit // 2) :])
+        used = usage(size(messages), tokens(summary))
+        return AIMessage(summary, usage_metadata=used, response_metadata={"model_name": "copier"})
+
+    writer = ScriptedModel(respond=copy)
+    return lambda messages: writer.invoke(messages).content
 
 
-def _summarization(model: Provider, **settings: Any) -> list[Any]:
+def _summarization(model: ScriptedModel, **settings: Any) -> list[Any]:
     return [SummarizationMiddleware(model, summarizer=_summarizer(model), **settings)]
 
 
-def _deepagents(model: Provider, room: int) -> list[Any]:
+def _deepagents(model: ScriptedModel, room: int) -> list[Any]:
     from deepagents.backends import StateBackend
     from deepagents.middleware import FilesystemMiddleware
     from deepagents.middleware.summarization import create_summarization_middleware
@@ -77,8 +96,10 @@ def _deepagents(model: Provider, room: int) -> list[Any]:
 
 
 # `room` is the window less the system prompt and the tools.
-CONTENDERS: dict[str, Callable[[Provider, int], list[Any]]] = {
-    "ctxbudget": lambda model, room: [ContextBudgetMiddleware(window=model.window, reserve=0)],
+CONTENDERS: dict[str, Callable[[ScriptedModel, int], list[Any]]] = {
+    "ctxbudget": lambda model, room: [
+        ContextBudgetMiddleware(window=model.profile["max_input_tokens"], reserve=0)
+    ],
     "window": lambda model, room: [Baseline(room, mask=False)],
     "masking": lambda model, room: [Baseline(room, mask=True)],
     "summarization": lambda model, room: _summarization(model, trigger=("fraction", 0.8)),

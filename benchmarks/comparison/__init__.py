@@ -1,1 +1,0 @@
-"""The parts of `compare.py`. They count and score without the library's own code."""
