@@ -17,7 +17,6 @@ import csv
 import gzip
 import json
 import math
-import operator
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -132,7 +131,7 @@ def holders(quote: str, texts: list[str]) -> list[int]:
 def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, Row]]:
     """The values at each pause, by their models, with their use in the next half window."""
     prompt = "".join(m.text for m in messages if m.type == "system")
-    needs = AnswerKey(messages, prompt, has=operator.contains).needs
+    needs = AnswerKey(messages, prompt).needs
     ends = np.cumsum([0] + [min(estimate(visible([m])), window / 3) for m in messages])
     pauses, due = [], window
     for index in needs:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import dropwhile, takewhile
 from typing import Any
@@ -38,7 +37,7 @@ class Recording:
         self.static += 2 * provider.FRAMING
         static_text = json.dumps(transcript.tools, ensure_ascii=False) + self.prompt
         # As in the published figures, a value also counts inside a longer word.
-        self.key = AnswerKey(self.messages, static_text, has=operator.contains)
+        self.key = AnswerKey(self.messages, static_text)
 
     def replay(self, middleware: Callable[[ScriptedModel], Sequence[Any]], window: int) -> Replay:
         """Play it under the middleware that is made for the agent's model, which has `window`."""

@@ -6,7 +6,7 @@ It does not use the library's value finder, so that a value which the digest can
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -49,24 +49,19 @@ class AnswerKey:
         messages: The conversation.
         static: Text that is in every request anyway: the system prompt and the tools.
         patterns: Patterns for ids of your own.
-        has: Whether a text has a value in it.
     """
 
     def __init__(
-        self,
-        messages: Sequence[BaseMessage],
-        static: str,
-        patterns: Sequence[str | re.Pattern[str]] = (),
-        has: Callable[[str, str], bool] = holds,
+        self, messages: Sequence[BaseMessage], static: str, patterns: Sequence[re.Pattern[str]] = ()
     ) -> None:
         self.needs: dict[int, Needs] = {}
-        self._messages, self._has = messages, has
+        self._messages = messages
         history = results = ""
         for index, message in enumerate(messages):
             if role_of(message) == "assistant":
                 values, lines = _candidates(message, patterns)
                 self.needs[index] = Needs(
-                    tuple(v for v in values if has(history, v) and not has(static, v)),
+                    tuple(v for v in values if holds(history, v) and not holds(static, v)),
                     tuple(line for line in lines if line in results),
                 )
             elif role_of(message) == "tool":
@@ -78,18 +73,18 @@ class AnswerKey:
         values, lines = self.needs[index]
         shown, history = visible(request), visible(self._messages[:index])
         return Needs(
-            tuple(v for v in values if not (self._has(shown, v) and _is_clear(v, shown, history))),
+            tuple(v for v in values if not (holds(shown, v) and _is_clear(v, shown, history))),
             tuple(q for q in lines if not (q in shown and _is_clear(q, shown, history))),
         )
 
 
-def _candidates(reply: BaseMessage, patterns: Sequence[str | re.Pattern[str]]) -> Needs:
+def _candidates(reply: BaseMessage, patterns: Sequence[re.Pattern[str]]) -> Needs:
     """All that looks exact in a reply's arguments or, if it has none, in its words."""
     arguments = arguments_of(reply)
     texts = arguments or [words_of(reply)]
     values = [word for text in texts for word in _WORD.findall(text) if _EXACT.search(word)]
     values += filter(_CHINESE_NAME.fullmatch, arguments)
-    values += [m[0] for text in texts for p in patterns for m in re.finditer(p, text) if m[0]]
+    values += [m[0] for text in texts for p in patterns for m in p.finditer(text) if m[0]]
     lines = (line.strip() for text in arguments for line in text.splitlines())
     quotes = (line for line in lines if len(line) >= _SHORTEST_LINE and " " in line)
     return Needs(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(quotes)))
