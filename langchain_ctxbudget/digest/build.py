@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from langchain_ctxbudget.digest.statements import (
 from langchain_ctxbudget.digest.survey import Survey
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.pins import is_pinned
+from langchain_ctxbudget.text.fitting import largest_fit
 from langchain_ctxbudget.text.values import Patterns
 from langchain_ctxbudget.text.words import shingles
 
@@ -32,7 +34,9 @@ Count = Callable[[str], int]
 _STANDING_SHARE = 0.7  # with what stands, and the latest plan
 _CHANGES_SHARE = 0.1  # then with what was changed, and the failures that were not mended
 _MEANING_SHARE = 0.2  # then by what statements say, whatever values they hold
-_MEASUREMENTS = 5
+
+_WELL_USED = 0.97  # of the room, by the counter
+_EXHAUSTED = 0.9  # a cover that takes less of the room has nothing more to add
 
 
 class Digest(NamedTuple):
@@ -151,22 +155,21 @@ def _is_news(root: Statement, survey: Survey) -> bool:
 def _fill(
     frame: Frame, cover: Cover, survey: Survey, room: int, used_by: Count
 ) -> tuple[str, list[Statement]]:
-    """Choose by estimate, measure, and adjust."""
-    best: tuple[str, list[Statement]] = (layout.write(frame, [], {}), [])
-    guess = float(room)
-    for attempt in range(_MEASUREMENTS):
-        cover.fill(guess)
-        if not (chosen := cover.within(guess)):
-            break
+    """The digest's text and its statements, chosen by estimated cost and then measured."""
+    choices: dict[str, list[Statement]] = {}
+
+    def render(estimate: int) -> str:
+        cover.fill(estimate)
+        chosen = cover.within(estimate)
         blocks = [reading.statements for reading in _among(chosen, survey)]
         text = layout.write(frame, blocks, survey.relations.remarks)
-        used = max(used_by(text), 1)
-        if used <= room:
-            best = text, chosen
-            if used > 0.97 * room or cover.spent < 0.9 * guess or attempt >= 2:
-                break
-        guess = min(guess, cover.spent) * room / used * (0.99 - 0.02 * attempt**2)
-    return best
+        choices[text] = chosen
+        return text
+
+    cover.fill(room)
+    enough = _WELL_USED if cover.spent >= _EXHAUSTED * room else 0.0
+    text = largest_fit(render, min(math.ceil(cover.spent), room), room, used_by, enough=enough)
+    return (text, choices[text]) if text else (layout.write(frame, [], {}), [])
 
 
 def _among(chosen: Collection[Statement], survey: Survey) -> list[Reading]:

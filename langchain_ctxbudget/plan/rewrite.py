@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from langchain_ctxbudget.plan.limits import Limits
 from langchain_ctxbudget.providers import Meter
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
 from langchain_ctxbudget.slim import Slimmer, densify, shorten, slim
+from langchain_ctxbudget.text.fitting import largest_fit
 
 _REWRITES: CacheKeys[tuple[str, int]] = CacheKeys()
 
@@ -132,14 +134,16 @@ class Rewriter:
         note = f"\n[{left_out} attachment(s) of {entry.handle} did not fit]" if left_out else ""
         name = (meter, entry.key, entry.number, limit, how)
         if (found := _REWRITES.get(name)) is None:
-            room = limit - meter.message(_with_text(message, note, media))
-            while True:  # the count of joined texts can differ a little from their sum
-                text = write(max(room, 1)) + note
-                tokens = meter.message(_with_text(message, text, media))
-                if tokens <= limit or room <= 1:
-                    break
-                room -= tokens - limit
-            found = _REWRITES.put(name, (text, tokens), 2 * len(text))
+
+            @cache
+            def tokens(text: str) -> int:
+                return meter.message(_with_text(message, text + note, media))
+
+            # Measured in the message, since joined texts can count for more than their sum.
+            room = max(limit - tokens(""), 1)
+            text = largest_fit(write, room, room, lambda text: tokens(text) - tokens(""))
+            text = text or write(1)
+            found = _REWRITES.put(name, (text + note, tokens(text)), 2 * len(text))
         return Sized(_with_text(message, found[0], media), found[1])
 
 

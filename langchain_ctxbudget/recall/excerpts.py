@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.text.cutting import cut_after, cut_before
@@ -56,16 +56,3 @@ def _cut(text: str, start: int, end: int) -> str:
         (high if last < 0 else last) if ends else max(cut_before(text, high), cut_after(text, end))
     )
     return "… " * (not starts) + text[first:last] + " …" * (not ends)
-
-
-def largest_fit(
-    render: Callable[[int], str], size: int, limit: int, count: Callable[[str], int]
-) -> str:
-    """`render` at about the largest size up to `size` that fits, in a few counts; else ""."""
-    caution = 0.98
-    while size > 0 and (text := render(size)):
-        if (tokens := count(text)) <= limit:
-            return text
-        size = max(int(size * caution * limit / tokens), 1) if size > 1 else 0
-        caution = caution**3
-    return ""

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 
 from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
-from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, largest_fit, quote
+from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, quote
 from langchain_ctxbudget.recall.intent import Intent, intent
 from langchain_ctxbudget.recall.labels import Labels
 from langchain_ctxbudget.recall.meaning import similarities
 from langchain_ctxbudget.recall.search import Corpus, Match, bm25, prefix
 from langchain_ctxbudget.recall.tool import searchable
 from langchain_ctxbudget.text.cutting import clip, head
+from langchain_ctxbudget.text.fitting import largest_fit
 from langchain_ctxbudget.text.quoting import defuse
 
 if TYPE_CHECKING:

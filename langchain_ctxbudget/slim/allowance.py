@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-_AIM = 0.97
-_TUNING = 3  # further attempts to use the limit well
-_AIMS = (*[_AIM] * _TUNING, 0.8, 0.5, 0.0, 0.0)  # then ever lower, until something fits
-_WELL_USED = 0.93
+from langchain_ctxbudget.text.fitting import largest_fit
+
+_AIM, _WELL_USED = 0.97, 0.93  # shares of the limit
+_SAMPLE_PER_TOKEN, _MIN_SAMPLE = 6, 300  # characters counted first: more than usually fit
+_SURELY_OVER, _MARK_ROOM = 4, 1_000  # so many times the size, and these characters, go uncounted
 
 
 class Allowance:
@@ -27,7 +28,7 @@ class Allowance:
 
     def holds(self, text: str) -> bool:
         """Does `text` fit? Of a long one, only enough is counted to tell that it does not."""
-        size = 6 * max(self.limit, 50)
+        size = max(_SAMPLE_PER_TOKEN * self.limit, _MIN_SAMPLE)
         while True:
             sample = text if len(text) <= 2 * size else text[:size]
             tokens = self._count(sample)
@@ -36,31 +37,13 @@ class Allowance:
                 return tokens <= self.limit
             size = int(max(2 * size, 1.5 * self.size))
 
-    def fill(self, render: Callable[[int], str]) -> str | None:
-        """The fullest rendering found to fit, or None if even a small one does not.
+    def fill(self, render: Callable[[int], str]) -> str:
+        """The fullest rendering found to fit, or "" if even a small one does not.
 
         `render` writes the result in about as many characters as it is given.
         """
         size = int(self.size * _AIM)
-        best, best_tokens, best_size = None, 0, 0
-        too_large = float("inf")
-        counted: dict[str, int] = {}
-        for attempt, aim in enumerate(_AIMS):
-            text = render(size)
-            if len(text) > 4 * self.size + 1_000:  # not worth counting
-                counted[text] = int(len(text) / self._characters_per_token)
-            elif text not in counted:
-                counted[text] = max(1, self._count(text))
-            if (tokens := counted[text]) > self.limit:
-                too_large = size
-            elif tokens > best_tokens:
-                best, best_tokens, best_size = text, tokens, size
-            if best_tokens >= _WELL_USED * self.limit or (best and attempt >= _TUNING):
-                break
-            size = int(size * min(3, aim * self.limit / tokens))
-            if best and not best_size < size < too_large:
-                size = int(min((best_size + too_large) / 2, 1.1 * best_size))
-        return best
+        return largest_fit(render, size, self.limit, self._tokens, aim=_AIM, enough=_WELL_USED)
 
     def mark(self, missing: str) -> str:
         """The note that says what is missing and how to read it."""
@@ -70,3 +53,8 @@ class Allowance:
         """The most that can be said when nothing of the result fits."""
         marks = (self.mark("cut"), self._recall, "…")
         return next((mark for mark in marks if self._count(mark) <= self.limit), "")
+
+    def _tokens(self, text: str) -> int:
+        if len(text) > _SURELY_OVER * self.size + _MARK_ROOM:
+            return int(len(text) / self._characters_per_token)
+        return self._count(text)
