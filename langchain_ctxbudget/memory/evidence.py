@@ -11,12 +11,11 @@ from langchain_core.messages import MessageLikeRepresentation, convert_to_messag
 from langchain_ctxbudget.memory.credentials import holds_secret
 from langchain_ctxbudget.memory.fact import MAX_CHARACTERS, Fact
 from langchain_ctxbudget.messages.entries import Entry
-from langchain_ctxbudget.text.words import terms
+from langchain_ctxbudget.text.words import count_negations, terms
 
 ASKS_TO_REMEMBER = r"(?i)(?<![a-z])(?:remember|(?:don.t|not|never) forget)|记住|记下|别忘|不要忘"
 ASKS_TO_FORGET = r"(?i)(?<![a-z])(?<!don.t )(?<!not )(?<!never )forget|(?<![别要])忘[掉记了]"
 _SENTENCE_END = r"[。！？\n]|(?<!\bMr|\bMs|\bDr|\bSt)(?<!Mrs|e\.g|i\.e)[.!?](?=\s)"
-_NEGATION = r"(?i)\b(?:no|not|never|cannot|without)\b|n['’]t\b|[不没别无非勿]"
 _CHANGE = (
     r"(?i)\b(?:now|no longer|any ?more|instead|actually|again|moved|changed|switched|stopped|quit"
     r"|became|new)\b|现在|不再|其实|[改换搬戒]"
@@ -131,4 +130,4 @@ def _gist(text: str) -> tuple[list[str], list[str], int]:
 
 
 def _negations(text: str) -> int:
-    return len(re.findall(_NEGATION, re.sub(ASKS_TO_REMEMBER, " ", text)))
+    return count_negations(re.sub(ASKS_TO_REMEMBER, " ", text))

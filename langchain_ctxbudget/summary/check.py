@@ -14,7 +14,7 @@ from functools import cached_property
 from langchain_ctxbudget.summary.lines import DECISIONS, OPEN_ITEMS, Line, sentences
 from langchain_ctxbudget.summary.pages import Piece
 from langchain_ctxbudget.text.values import values_in
-from langchain_ctxbudget.text.words import HAN, terms
+from langchain_ctxbudget.text.words import HAN, count_negations, terms
 
 _MAX_LINE = 400  # characters; more is a copy, not a summary
 _IN_SOURCE = 0.8  # of a line's words, the share that must be somewhere in the source
@@ -24,9 +24,6 @@ _THE_USER = r"(?i)\b(?:user|customer)\b|用户|客户"
 _FRAMING = (  # how any summary reports speech
     rf"{_THE_USER}|助手|表示|提到|询问|希望|要求|决定|需要|\b(?:assistant|ask(?:s|ed)?|sa(?:ys|id)"
     r"|want(?:s|ed)?|need(?:s|ed)?|(?:mention|request|report)(?:s|ed)|stated|decided|told|still)\b"
-)
-_NEGATION = (
-    r"(?i)\b(?:no|not|never|cannot|without)\b|n['’]t\b|[不没未勿]|无法|(?<![特分区级类告识性])别"
 )
 _QUANTITY = (  # what `values_in` leaves out: bare numbers, and numbers and days in words
     r"(?i)\d++(?:[.,]\d++)*+|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
@@ -141,7 +138,7 @@ def _clauses(text: str) -> list[str]:
 
 
 def _denies(clause: str) -> bool:
-    return bool(re.search(_NEGATION, clause))
+    return count_negations(clause) > 0
 
 
 def _quantities(text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Search terms from English and Chinese text."""
+"""The words of English and Chinese text: its search terms and its negations."""
 
 from __future__ import annotations
 
@@ -23,6 +23,11 @@ _STOP = frozenset(_STOP_WORDS.split())
 _HAN_STOP = (
     "为什么|什么|怎么样|怎么|多少|请问|谢谢|可以|一下|[这那哪]个|[你您]好|[我你他她它]们?"
     "|[的了吗呢吧啊呀哦嗯哪是您]"
+)
+# A Chinese negative also stands in words that deny nothing, such as 特别, 非常 and 无线.
+_NEGATION = (
+    r"(?i)\b(?:no|not|never|cannot|without)\b|n['’]t\b|[没勿]|不(?![错仅但])|未(?!来)"
+    r"|无(?![线论锡])|(?<!南)非(?![常洲])|(?<![特分区级类告识性差辨鉴])别(?![人的墅])"
 )
 _JOINED = f"{HAN}\u0e00-\u0e7f\uac00-\ud7a3"  # Thai has no spaces, and Korean joins on particles
 _SHINGLE = re.compile(
@@ -54,6 +59,16 @@ def terms(text: str) -> list[str]:
         else:
             found.append(word)
     return found
+
+
+def count_negations(text: str) -> int:
+    """How many words of `text` deny or forbid something.
+
+    Example:
+        >>> count_negations("Don't call. 别寄了"), count_negations("无线鼠标特别好，非常喜欢")
+        (2, 0)
+    """
+    return len(re.findall(_NEGATION, text))
 
 
 def shingles(text: str) -> frozenset[str]:

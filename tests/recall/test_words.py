@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from langchain_ctxbudget.text.quoting import defuse
-from langchain_ctxbudget.text.words import terms
+from langchain_ctxbudget.text.words import count_negations, terms
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,20 @@ from langchain_ctxbudget.text.words import terms
 )
 def test_terms(text, expected):
     assert terms(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["It isn’t due", "别寄了", "这个别动", "尚未付款", "无糖", "非会员", "特别不好"]
+)
+def test_a_negation_is_counted(text):
+    assert count_negations(text) == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["A notable knot", "特别好", "区别", "别人", "非常好", "无线网", "不错", "未来"]
+)
+def test_a_word_that_only_holds_a_negative_is_not(text):
+    assert count_negations(text) == 0
 
 
 def test_terms_are_the_same_in_every_thread():
