@@ -11,11 +11,11 @@ from langchain_core.messages import MessageLikeRepresentation, convert_to_messag
 from langchain_ctxbudget.memory.credentials import holds_secret
 from langchain_ctxbudget.memory.fact import MAX_CHARACTERS, Fact
 from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.text.sentences import is_question, sentence_ends
 from langchain_ctxbudget.text.words import count_negations, terms
 
 ASKS_TO_REMEMBER = r"(?i)(?<![a-z])(?:remember|(?:don.t|not|never) forget)|记住|记下|别忘|不要忘"
 ASKS_TO_FORGET = r"(?i)(?<![a-z])(?<!don.t )(?<!not )(?<!never )forget|(?<![别要])忘[掉记了]"
-_SENTENCE_END = r"[。！？\n]|(?<!\bMr|\bMs|\bDr|\bSt)(?<!Mrs|e\.g|i\.e)[.!?](?=\s)"
 _CHANGE = (
     r"(?i)\b(?:now|no longer|any ?more|instead|actually|again|moved|changed|switched|stopped|quit"
     r"|became|new)\b|现在|不再|其实|[改换搬戒]"
@@ -96,22 +96,20 @@ def _witnesses(
         yield from (entry for entry in reversed(read) if entry.who == "assistant")
 
 
-def count_sentences(text: str) -> int:
-    return sum(1 for sentence in re.split(_SENTENCE_END, text) if sentence.strip())
-
-
 def _sentences_around(text: str, start: int, end: int) -> tuple[int, int]:
-    stop = re.compile(_SENTENCE_END)
-    floor = max(start - MAX_CHARACTERS, 0)
-    before = [found.end() for found in stop.finditer(text, floor, start)]
-    after = stop.search(text, end - 1)
-    return before[-1] if before else floor, after.end() if after else len(text)
+    first = max(start - MAX_CHARACTERS, 0)
+    for place in sentence_ends(text, first):
+        if place >= end:
+            return first, place
+        if place <= start:
+            first = place
+    return first, len(text)
 
 
 def _is_statement(said: str) -> bool:
     if re.search(ASKS_TO_FORGET, said):
         return False
-    return not said.endswith(("?", "？")) or bool(re.search(ASKS_TO_REMEMBER, said))
+    return not is_question(said) or bool(re.search(ASKS_TO_REMEMBER, said))
 
 
 def _is_secret(said: str, before: str) -> bool:

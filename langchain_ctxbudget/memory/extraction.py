@@ -6,9 +6,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from langchain_ctxbudget.memory.evidence import Claim, count_sentences
+from langchain_ctxbudget.memory.evidence import Claim
 from langchain_ctxbudget.memory.fact import Fact, storable
 from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.text.sentences import every_sentence
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -47,7 +48,7 @@ class Extractor:
 
         def extract_facts(page: list[tuple[str, str]]) -> Any:
             # Small models repeat themselves for as long as the schema lets them.
-            most = min(sum(count_sentences(text) for _, text in page), _MOST_FACTS)
+            most = min(sum(len(every_sentence(text)) for _, text in page), _MOST_FACTS)
             model = self._model.with_structured_output(_schema(self._kinds, most))
             lines = "\n".join(f"{who}: {_quoted(text)}" for who, text in page)
             request = [("system", _PROMPT), ("user", f"{opening}Conversation:\n{lines}")]

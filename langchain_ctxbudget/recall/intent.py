@@ -6,13 +6,13 @@ import re
 from typing import NamedTuple
 
 from langchain_ctxbudget.recall.search import best_terms, prefix
+from langchain_ctxbudget.text.sentences import every_sentence
 from langchain_ctxbudget.text.words import terms
 
 _READ_CHARS = 1_000  # from each end of a message; the middle of a long one is pasted material
 _NEW_TOPIC = 0.6  # the part of its terms that the recent messages lack
 _LITTLE = 0.2  # the share of the limit for a message that may well need nothing
 
-_SENTENCE_END = r"(?<=[.!?])\s|(?<=[。！？\n])"
 _QUESTION = (
     r"[?？]|^(?:what|when|where|which|who|why|how|did|list)\b(?!.*!)"
     r"|\b(?:tell|show|give) me\b|什么|多少|哪|吗|谁|告诉我"
@@ -52,8 +52,7 @@ def intent(message: str, recent: str) -> Intent:
     """Read `message`, given the `recent` text that the model can still see."""
     if len(message) > 2 * _READ_CHARS:
         message = f"{message[:_READ_CHARS]}\n{message[-_READ_CHARS:]}"
-    message, recent = message.lower(), recent.lower()
-    sentences = re.split(_SENTENCE_END, message)
+    sentences, recent = map(str.lower, every_sentence(message)), recent.lower()
     asking = " ".join(s for s in sentences if re.search(f"{_QUESTION}|{_LOOKS_BACK}", s))
     every, asked, filler = terms(message), terms(asking), set(terms(_FILLER))
     topic = best_terms(t for t in asked if t not in filler and not (len(t) < 3 and t.isdigit()))

@@ -8,15 +8,13 @@ from collections.abc import Iterable
 from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
 from langchain_ctxbudget.slim.relevance import relevance
-from langchain_ctxbudget.text.cutting import clip, cut_after, cut_before
+from langchain_ctxbudget.text.cutting import clip
 from langchain_ctxbudget.text.errors import locate_errors
+from langchain_ctxbudget.text.sentences import piece_end, size
 
 _PASSAGE = 320  # bytes
 _LONGEST_ROW = 1_500
 _SENTENCE = r"(?:\b[^\W\d]{1,20}+[,.]? ){6}|[\u3400-\u9fff，、]{10}|^#{1,6} \w"
-_SENTENCE_ENDS = ("。", "！", "？", ". ", "! ", "? ")
-_CLAUSE_ENDS = ("；", "，", "; ", " ")
-_ASCII_RUN = r"[!#-+\--:=?-~]*+"
 
 
 def draft_prose(text: str, context: SlimContext) -> Draft | None:
@@ -68,21 +66,9 @@ def _passages(line: str) -> list[str]:
     """A line, with a long one split after sentences, or else after clauses or words."""
     parts, start = [], 0
     # Scripts that take more bytes a character also take more tokens.
-    width = _PASSAGE * (len(line) + 1) // (len(line.encode(errors="replace")) + 1)
+    width = _PASSAGE * (len(line) + 1) // (size(line) + 1)
     while len(line) - start > width:
-        end = _passage_end(line, start, width)
+        end = piece_end(line, start, width)
         parts.append(line[start:end].strip())
         start = end
     return [*parts, *filter(None, [line[start:].lstrip()])] if start else [line]
-
-
-def _passage_end(line: str, start: int, width: int) -> int:
-    low, end = start + width // 4, start + width
-    if (at := max([line.rfind(mark, low, end) for mark in _SENTENCE_ENDS])) > 0:
-        return at + 1
-    if (at := max([line.rfind(mark, low, end) for mark in _CLAUSE_ENDS])) > 0:
-        end = at + 1
-    elif (run := re.compile(_ASCII_RUN).match(line, low)) and run.end() > end:
-        return cut_after(line, run.end())  # a link or base64 is kept or cut as one
-    safe = cut_before(line, end)
-    return safe if safe > start + 1 else cut_after(line, end)

@@ -11,8 +11,9 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from langchain_ctxbudget.summary.lines import DECISIONS, OPEN_ITEMS, Line, sentences
+from langchain_ctxbudget.summary.lines import DECISIONS, OPEN_ITEMS, Line
 from langchain_ctxbudget.summary.pages import Piece
+from langchain_ctxbudget.text.sentences import every_sentence
 from langchain_ctxbudget.text.values import values_in
 from langchain_ctxbudget.text.words import HAN, count_negations, terms
 
@@ -134,7 +135,7 @@ def _contradicts(text: str, witness: _Witness) -> bool:
 
 
 def _clauses(text: str) -> list[str]:
-    return [c for s in sentences(text) for c in re.split(r"[,;] |[，；]| but | and ", s)]
+    return [c for s in every_sentence(text) for c in re.split(r"[,;] |[，；]| but | and ", s)]
 
 
 def _denies(clause: str) -> bool:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from langchain_ctxbudget.text.sentences import every_sentence
 from langchain_ctxbudget.text.words import HAN
 
 FACTS, DECISIONS, OPEN_ITEMS, CLUES = range(4)
@@ -22,9 +23,8 @@ _HEADING = (
 )
 _BULLET = r"^(?:[#>•*-]++ |#++|\d{1,2}(?:[.)] |、))++"
 _ECHO = r'(?i)^(?:user|assistant|tool): "(.*?)"?$'  # a copy, perhaps under the wrong speaker
-_SENTENCE_END = r"(?<=[。！？])|(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!Mrs\.) (?=[A-Z])"
 _EMPTY = r"(?i)\W*+(?:none|n/a|nothing|暂?无|没有)?\W*+"
-_MAX_ANSWER = 100_000
+_MAX_ANSWER = 100_000  # characters
 
 
 class Line(NamedTuple):
@@ -33,11 +33,6 @@ class Line(NamedTuple):
     part: int
     text: str
     tool: str = ""
-
-
-def sentences(text: str) -> list[str]:
-    """The sentences of `text`. None spans two lines."""
-    return [s for row in text.splitlines() for s in re.split(_SENTENCE_END, row) if s.strip()]
 
 
 def parse(answer: str) -> list[Line]:
@@ -49,7 +44,7 @@ def parse(answer: str) -> list[Line]:
         if heading := re.match(_HEADING, row):
             part, row = (heading.lastindex or 1) - 1, row[heading.end() :]
         row = re.sub(_ECHO, r"\1", row)
-        lines += [Line(part, s.strip()) for s in sentences(row) if not re.fullmatch(_EMPTY, s)]
+        lines += [Line(part, s) for s in every_sentence(row) if not re.fullmatch(_EMPTY, s)]
     return lines
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.text.sentences import piece_end
 
 _CHARACTERS_A_TOKEN = 8  # longer text is split without being counted
 
@@ -63,6 +64,6 @@ class Pages:
 def _halves(text: str) -> tuple[str, str]:
     """Split near the middle, at the strongest break there, so that no value is cut in two."""
     middle = len(text) // 2
-    places = (text.rfind(mark, middle // 2, middle) for mark in ("\n", "。", ". ", " ", "，", ","))
-    cut = next((place + 1 for place in places if place >= 0), middle)
+    if not 0 < (cut := piece_end(text, 0, middle)) < len(text):  # it is all one value
+        cut = middle
     return text[:cut], text[cut:]

@@ -27,6 +27,7 @@ def test_a_fact_records_where_it_came_from():
         ("I prefer tea to coffee.", "I prefer tea", "Prefers coffee to tea"),
         ("My budget is €1,299.50.", "budget", "The budget is $1,299.50"),
         ("I see Dr. Wu in Berlin.", "Berlin", "The user owns a flat in Berlin"),
+        ("I never eat after 5 p.m. on Fridays.", "on Fridays", "The user eats on Fridays"),
         ("我不吃辣。", "吃辣", "用户吃辣"),
     ],
 )
@@ -43,6 +44,7 @@ def test_a_rewrite_that_changes_the_meaning_gives_way_to_the_users_words(said, q
         ("I like tea.", "I"),
         ("I like steak.", "tea"),
         ("Am I allergic to nuts?", "allergic to nuts"),
+        ("「我对花生过敏吗？」", "对花生过敏"),
         ("Forget that I like tea.", "I like tea"),
         ("Log in as ada, my password is hunter2.", "Log in as ada"),
         ("Here is my password.\nTr0ub4dor", "Tr0ub4dor"),

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from langchain_ctxbudget.text.quoting import defuse
+from langchain_ctxbudget.text.sentences import every_sentence
 from langchain_ctxbudget.text.words import count_negations, terms
 
 
@@ -33,6 +34,20 @@ def test_a_negation_is_counted(text):
 )
 def test_a_word_that_only_holds_a_negative_is_not(text):
     assert count_negations(text) == 0
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["No.", "My name is Li.", "Who is Mrs. Wu?"],
+        ["i am 25.", "what now?"],
+        ["It weighs approx. 5 kg, e.g. Parcel B.", "It came in Sept. 2025."],
+        ['She asked "why?" and left.', "Then it rained."],
+        ["如果下雨；就不去。", "他说“好。”", "3点见"],
+    ],
+)
+def test_sentences_end_at_stops_but_not_at_abbreviations(expected):
+    assert every_sentence(" ".join(expected)) == every_sentence("\n".join(expected)) == expected
 
 
 def test_terms_are_the_same_in_every_thread():
