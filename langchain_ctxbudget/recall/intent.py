@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from langchain_ctxbudget.recall.search import best_terms, prefix
+from langchain_ctxbudget.text.search import best_terms, prefix
 from langchain_ctxbudget.text.sentences import every_sentence
 from langchain_ctxbudget.text.words import terms
 

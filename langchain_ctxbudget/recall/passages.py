@@ -15,11 +15,11 @@ from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, quo
 from langchain_ctxbudget.recall.intent import Intent, intent
 from langchain_ctxbudget.recall.labels import Labels
 from langchain_ctxbudget.recall.meaning import similarities
-from langchain_ctxbudget.recall.search import Corpus, Match, bm25, prefix
 from langchain_ctxbudget.recall.tool import searchable
 from langchain_ctxbudget.text.cutting import clip, head
 from langchain_ctxbudget.text.fitting import largest_fit
 from langchain_ctxbudget.text.quoting import defuse
+from langchain_ctxbudget.text.search import Corpus, Match, bm25, prefix
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings

@@ -1,27 +1,28 @@
-"""Scores the parts of a result by the words that they share with the call and the request."""
+"""Ranks the parts of a result by what the call and the request mention."""
 
 from __future__ import annotations
 
-import math
 import re
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import accumulate, islice
+from itertools import islice
+
+from langchain_ctxbudget.cache import CacheKeys
+from langchain_ctxbudget.text.search import Corpus, bm25
+from langchain_ctxbudget.text.words import HAN, terms
 
 _MAX_TERMS = 120
 _MAX_SCANNED = 200_000_000  # characters times terms
-_MAX_OCCURRENCES = 500
-_WORD = (
-    r"[^\W\u3400-\u9fff](?:[^\W\u3400-\u9fff]|[./@-](?=[A-Za-z0-9_])){1,80}+|[\u3400-\u9fff]{2,}+"
-)
-_EXACT = r"[0-9_./@]|[a-z][A-Z]"
-_COMMON = """
-about after all also and any are because been before but can check could did does for from get had
-has have her here him his how into its just let like look make may more need not now one only our
-out please see she should show some than thank thanks that the their them then there these they
-this use want was were what when where which who why will with would yes you your
-"""
+_MAX_HITS = 500  # a term with more tells no part from the others
+_FOCUS_HEAD, _FOCUS_TAIL = 6_000, 2_000  # the characters read of a long focus
+_EARLY = 300  # a first term counts double, and one this many characters in, half as much again
+_NAME_WEIGHT, _NAME_PART_WEIGHT = 3, 1.5  # against 1 for a word
+_MIN_WORD, _MIN_NAME_PART = 3, 4  # characters
+
+_WORD = rf"[^\W{HAN}](?:[^\W{HAN}]|[./@-](?=[A-Za-z0-9_])){{1,80}}+|[{HAN}]{{2,}}+"
+_NAME = r"[0-9_./@]|[a-z][A-Z]"  # an id, a path or a name in code
+_JSON_SYNTAX = r'"\w{1,40}": ?|\\[nt]'  # the arguments' keys say nothing, and escapes join words
+
+_WEIGHTS: CacheKeys[dict[str, float]] = CacheKeys()
+_TERM_BYTES = 120  # in that cache
 
 
 def relevance(parts: list[str], focus: str, *, rarity: float = 0.5) -> dict[int, float]:
@@ -29,52 +30,36 @@ def relevance(parts: list[str], focus: str, *, rarity: float = 0.5) -> dict[int,
 
     A term counts for more if few parts have it, and for nothing if over `rarity` of them do.
     """
-    if not focus:
+    if not focus or not parts:
         return {}
-    lowered = [part.lower() for part in parts]
-    text = "\n".join(lowered) + "\n"
-    starts = list(accumulate((len(part) + 1 for part in lowered), initial=0))
-    scores: dict[int, float] = defaultdict(float)
-    for term, weight in islice(_terms(focus).items(), min(_MAX_TERMS, _MAX_SCANNED // len(text))):
-        found = list(_occurrences(term, text))
-        holders = {bisect_right(starts, at) - 1 for at in found}
-        if len(found) < _MAX_OCCURRENCES and len(holders) <= max(1, rarity * len(parts)):
-            for holder in holders:
-                scores[holder] += weight * math.log(1 + len(parts) / len(holders))
-    return dict(sorted(scores.items(), key=lambda item: (-item[1], item[0])))
+    corpus, matches = Corpus(parts), []
+    most = min(_MAX_TERMS, _MAX_SCANNED // (sum(map(len, parts)) + 1))
+    for term, weight in islice(_weighted_terms(focus).items(), most):
+        match = corpus.match(term, _MAX_HITS)
+        if match.is_complete and len(match.strength) <= max(1, rarity * len(parts)):
+            matches.append(match._replace(rarity=weight * match.rarity))
+    return dict(sorted(bm25(matches).items(), key=lambda item: (-item[1], item[0])))
 
 
-def _terms(focus: str) -> dict[str, float]:
+def _weighted_terms(focus: str) -> dict[str, float]:
     """Terms in order, weighted: ids and code names above words, early ones above late ones."""
-    if len(focus) > 8_000:
-        focus = f"{focus[:6_000]} {focus[-2_000:]}"
-    # Arguments may come as JSON: its keys say nothing, and its escapes join words.
-    focus = re.sub(r'"\w{1,40}": ?|\\[nt]', " ", focus)
-    terms: dict[str, float] = {}
-    common = set(_COMMON.split())
-    for match in re.finditer(_WORD, focus):
-        word, weight = match[0], 1 + 300 / (300 + match.start())
-        if "\u3400" <= word[0] <= "\u9fff":
-            found = {word[at : at + 2]: weight for at in range(len(word) - 1)}
-        elif re.search(_EXACT, word):
-            pieces = [piece for piece in re.split("[./]", word) if len(piece) > 3]
-            found = dict.fromkeys(pieces, 1.5 * weight) | {word: 3 * weight}
-        elif len(word) > 2 and word.lower() not in common:
-            found = {re.sub(r"(?<=\w{4})(?:ing|ed|ies|es|s|y)$", "", word): weight}
-        else:
-            continue
-        for term, worth in found.items():
-            terms.setdefault(term.lower(), worth)
-    return terms
+    if len(focus) > _FOCUS_HEAD + _FOCUS_TAIL:
+        focus = f"{focus[:_FOCUS_HEAD]} {focus[-_FOCUS_TAIL:]}"
+    if (known := _WEIGHTS.get(focus)) is not None:  # each part of nested data is ranked apart
+        return known
+    weights: dict[str, float] = {}
+    for match in re.finditer(_WORD, re.sub(_JSON_SYNTAX, " ", focus)):
+        if len(weights) >= _MAX_TERMS:
+            break
+        for term, weight in _terms_of(match[0]).items():
+            weights.setdefault(term, weight * (1 + _EARLY / (_EARLY + match.start())))
+    return _WEIGHTS.put(focus, weights, 2 * len(focus) + _TERM_BYTES * len(weights))
 
 
-def _occurrences(term: str, text: str) -> Iterator[int]:
-    """Where `term` starts a word. One that is short or ends in a digit must also end it."""
-    is_whole = len(term) < 4 or term[-1].isdigit()
-    at = -1
-    for _ in range(4 * _MAX_OCCURRENCES):
-        if (at := text.find(term, at + 1)) < 0:
-            return
-        beside = text[at - 1] + (text[at + len(term)] if is_whole else "")
-        if not term.isascii() or not any(char.isascii() and char.isalnum() for char in beside):
-            yield at
+def _terms_of(word: str) -> dict[str, float]:
+    """A name is sought whole, and by its parts."""
+    if not re.search(_NAME, word):
+        return {term: 1 for term in terms(word) if len(word) >= _MIN_WORD or not word.isascii()}
+    parts = " ".join(part for part in re.split("[./]", word) if len(part) >= _MIN_NAME_PART)
+    whole = terms(word) if word.isalpha() else [word.lower()]
+    return dict.fromkeys(terms(parts), _NAME_PART_WEIGHT) | dict.fromkeys(whole, _NAME_WEIGHT)
