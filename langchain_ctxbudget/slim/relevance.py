@@ -13,9 +13,8 @@ _MAX_TERMS = 120
 _MAX_SCANNED = 200_000_000  # characters times terms
 _MAX_HITS = 500  # a term with more tells no part from the others
 _FOCUS_HEAD, _FOCUS_TAIL = 6_000, 2_000  # the characters read of a long focus
-_EARLY = 300  # a first term counts double, and one this many characters in, half as much again
-_NAME_WEIGHT, _NAME_PART_WEIGHT = 3, 1.5  # against 1 for a word
-_MIN_WORD, _MIN_NAME_PART = 3, 4  # characters
+_NAME_WEIGHT = 3  # against 1 for a word
+_MIN_NAME_PART = 4  # characters
 
 _WORD = rf"[^\W{HAN}](?:[^\W{HAN}]|[./@-](?=[A-Za-z0-9_])){{1,80}}+|[{HAN}]{{2,}}+"
 _NAME = r"[0-9_./@]|[a-z][A-Z]"  # an id, a path or a name in code
@@ -42,24 +41,23 @@ def relevance(parts: list[str], focus: str, *, rarity: float = 0.5) -> dict[int,
 
 
 def _weighted_terms(focus: str) -> dict[str, float]:
-    """Terms in order, weighted: ids and code names above words, early ones above late ones."""
+    """The first terms of `focus`, with ids and code names weighted above words."""
     if len(focus) > _FOCUS_HEAD + _FOCUS_TAIL:
         focus = f"{focus[:_FOCUS_HEAD]} {focus[-_FOCUS_TAIL:]}"
     if (known := _WEIGHTS.get(focus)) is not None:  # each part of nested data is ranked apart
         return known
     weights: dict[str, float] = {}
-    for match in re.finditer(_WORD, re.sub(_JSON_SYNTAX, " ", focus)):
+    for word in dict.fromkeys(re.findall(_WORD, re.sub(_JSON_SYNTAX, " ", focus))):
         if len(weights) >= _MAX_TERMS:
             break
-        for term, weight in _terms_of(match[0]).items():
-            weights.setdefault(term, weight * (1 + _EARLY / (_EARLY + match.start())))
+        weights |= {term: weight for term, weight in _terms_of(word).items() if term not in weights}
     return _WEIGHTS.put(focus, weights, 2 * len(focus) + _TERM_BYTES * len(weights))
 
 
 def _terms_of(word: str) -> dict[str, float]:
     """A name is sought whole, and by its parts."""
     if not re.search(_NAME, word):
-        return {term: 1 for term in terms(word) if len(word) >= _MIN_WORD or not word.isascii()}
+        return dict.fromkeys(terms(word), 1)
     parts = " ".join(part for part in re.split("[./]", word) if len(part) >= _MIN_NAME_PART)
     whole = terms(word) if word.isalpha() else [word.lower()]
-    return dict.fromkeys(terms(parts), _NAME_PART_WEIGHT) | dict.fromkeys(whole, _NAME_WEIGHT)
+    return dict.fromkeys(terms(parts), 1) | dict.fromkeys(whole, _NAME_WEIGHT)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cache
 
@@ -10,7 +9,6 @@ from functools import cache
 _AIMS = (1.0, 0.97, 0.93, 0.8, 0.5, 0.0, 0.0)
 _TUNING_ATTEMPTS = 4  # after so many, any text that fits will do
 _MAX_GROWTH = 3
-_CAUTIOUS_GROWTH = 1.1  # for where tokens have not followed the size
 
 
 def largest_fit(
@@ -37,7 +35,7 @@ def largest_fit(
         'ab ab ab '
     """
     count = cache(count)
-    best, best_tokens, best_size, too_large = "", 0, 0, math.inf
+    best, best_tokens, best_size, too_large = "", 0, 0, 0
     for attempt, most in enumerate(_AIMS, 1):
         text = render(size)
         if (tokens := max(count(text), 1)) > limit:
@@ -47,6 +45,6 @@ def largest_fit(
         if best_tokens and (best_tokens >= enough * limit or attempt >= _TUNING_ATTEMPTS):
             break
         size = max(int(size * min(min(aim, most) * limit / tokens, _MAX_GROWTH)), 1)
-        if best_tokens and not best_size < size < too_large:
-            size = int(min((best_size + too_large) / 2, _CAUTIOUS_GROWTH * best_size))
+        if best_tokens and too_large and not best_size < size < too_large:
+            size = (best_size + too_large) // 2
     return best
