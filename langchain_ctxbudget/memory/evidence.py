@@ -21,6 +21,7 @@ _CHANGE = (
     r"|became|new)\b|现在|不再|其实|[改换搬戒]"
 )
 _FRAMING = r"(?i)\b(?:user|remember)\b|用户|请?记住"  # a restatement may add or drop these
+_MAX_IMPORTANCE = 10
 _SECRET_MARGIN = 80  # "Here is my password." may be the sentence before the password
 
 
@@ -72,7 +73,7 @@ def verify(claim: Claim, read: Sequence[Entry], history: Sequence[Entry]) -> Fac
         return Fact(
             text=claim.text if claim.text and _gist(claim.text) == _gist(said) else said,
             kind=claim.kind,
-            importance=min(max(claim.importance, 1), 10),
+            importance=min(max(claim.importance, 1), _MAX_IMPORTANCE),
             quote=said,
             source=entry.message.id or entry.handle,
             said_by=entry.who,

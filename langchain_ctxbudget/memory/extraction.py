@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 KINDS = ("preference", "decision", "constraint", "task", "entity")
 _MOST_FACTS = 16
+_USUAL_IMPORTANCE = 5
+_CALLS_AT_ONCE = 4
 _CALL_CHARACTERS = 4_000
 _MESSAGE_CHARACTERS = {"user": 4_000, "assistant": 600}
 _PROMPT = """\
@@ -54,7 +56,8 @@ class Extractor:
             request = [("system", _PROMPT), ("user", f"{opening}Conversation:\n{lines}")]
             return model.invoke(request, {"tags": [TAG_NOSTREAM]})
 
-        answers = RunnableLambda(extract_facts).batch(list(_pages(entries)), {"max_concurrency": 4})
+        pages = list(_pages(entries))
+        answers = RunnableLambda(extract_facts).batch(pages, {"max_concurrency": _CALLS_AT_ONCE})
         found = [fields for answer in answers for fields in answer["facts"]]
         return [claim for fields in found if (claim := self._claim(fields))]
 
@@ -67,7 +70,7 @@ class Extractor:
                     text,
                     quote,
                     str(kind) if kind in self._kinds else "note",
-                    importance if isinstance(importance, int) else 5,
+                    importance if isinstance(importance, int) else _USUAL_IMPORTANCE,
                     str(rest.get("replaces") or ""),
                 )
         return None

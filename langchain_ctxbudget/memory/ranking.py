@@ -7,11 +7,14 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from langchain_ctxbudget.memory.fact import Fact
 from langchain_ctxbudget.text.words import HAN, terms
 
-_HALF_LIFE_DAYS = 90
+_HALF_LIFE = timedelta(days=90).total_seconds()
+_BASE_WEIGHT, _PER_IMPORTANCE, _RECENCY_WEIGHT = 0.7, 0.02, 0.1  # together at most 1
+_STANDING_IMPORTANCE = 8
 
 
 def index_terms(text: str) -> set[str]:
@@ -24,6 +27,9 @@ def rank(facts: Sequence[Fact], query: str, closeness: Mapping[str, float]) -> l
 
     `closeness` is the cosine similarity by fact id, where embeddings give one. Age is measured
     from the newest fact, not from the clock, so every worker gets the same order.
+
+    Words score by the share of the query and of the fact that they cover. BM25 has no fixed scale
+    to set a threshold on.
     """
     wanted = set(terms(query))
     shared = [wanted & index_terms(fact.text) for fact in facts]
@@ -42,8 +48,9 @@ def rank(facts: Sequence[Fact], query: str, closeness: Mapping[str, float]) -> l
     newest = max((fact.time.timestamp() for fact, _ in relevant), default=0.0)
     scored = []
     for fact, relevance in relevant:
-        recency = 0.5 ** ((newest - fact.time.timestamp()) / 86_400 / _HALF_LIFE_DAYS)
-        score = relevance * (0.7 + 0.02 * fact.importance + 0.1 * recency)
+        recency = 0.5 ** ((newest - fact.time.timestamp()) / _HALF_LIFE)
+        boost = _BASE_WEIGHT + _PER_IMPORTANCE * fact.importance + _RECENCY_WEIGHT * recency
+        score = relevance * boost
         scored.append(replace(fact, score=round(score, 4)))
     return sorted(scored, key=lambda fact: (fact.score, fact.time, fact.id), reverse=True)
 
@@ -54,6 +61,6 @@ def standing(facts: Sequence[Fact]) -> list[Fact]:
         fact
         for fact in facts
         if fact.said_by != "assistant"
-        and (fact.kind in ("preference", "constraint") or fact.importance >= 8)
+        and (fact.kind in ("preference", "constraint") or fact.importance >= _STANDING_IMPORTANCE)
     ]
     return sorted(chosen, key=lambda fact: (fact.importance, fact.time, fact.id), reverse=True)

@@ -9,6 +9,7 @@ from langchain_ctxbudget.text.cutting import cut_after, cut_before
 
 CHARS_PER_TOKEN = 5  # a generous first guess, which `largest_fit` corrects
 _LINE_CHARS = 300
+_MARGIN_CHARS = 100
 _MAX_PLACES = 200  # read for one needle in one message
 
 
@@ -47,8 +48,7 @@ def _window(text: str, at: int) -> tuple[int, int]:
 
 def _cut(text: str, start: int, end: int) -> str:
     """A window with a margin on its line, so that a match at its edge keeps its value."""
-    margin = _LINE_CHARS // 3
-    low, high = max(0, start - margin), min(len(text), end + margin)
+    low, high = max(0, start - _MARGIN_CHARS), min(len(text), end + _MARGIN_CHARS)
     first, last = text.rfind("\n", low, start) + 1, text.find("\n", end, high)
     starts, ends = bool(first or not low), last >= 0 or high == len(text)
     first = first if starts else min(cut_after(text, low), cut_before(text, start))

@@ -12,6 +12,7 @@ from langchain_ctxbudget.text.words import terms
 _READ_CHARS = 1_000  # from each end of a message; the middle of a long one is pasted material
 _NEW_TOPIC = 0.6  # the part of its terms that the recent messages lack
 _LITTLE = 0.2  # the share of the limit for a message that may well need nothing
+_MIN_NUMBER, _MIN_ID = 3, 4  # characters; a shorter one is too common to search for
 
 _QUESTION = (
     r"[?？]|^(?:what|when|where|which|who|why|how|did|list)\b(?!.*!)"
@@ -55,9 +56,13 @@ def intent(message: str, recent: str) -> Intent:
     sentences, recent = map(str.lower, every_sentence(message)), recent.lower()
     asking = " ".join(s for s in sentences if re.search(f"{_QUESTION}|{_LOOKS_BACK}", s))
     every, asked, filler = terms(message), terms(asking), set(terms(_FILLER))
-    topic = best_terms(t for t in asked if t not in filler and not (len(t) < 3 and t.isdigit()))
+    topic = best_terms(
+        t for t in asked if t not in filler and (len(t) >= _MIN_NUMBER or not t.isdigit())
+    )
     if not topic:  # a statement brings back only the ids that it names and the model cannot see
-        ids = best_terms(t for t in every if len(t) > 3 and not t.isalpha() and t not in recent)
+        ids = best_terms(
+            t for t in every if len(t) >= _MIN_ID and not t.isalpha() and t not in recent
+        )
         return Intent(ids, ids, _LITTLE if ids else 0.0)
 
     wanted = list(dict.fromkeys([*topic, *best_terms(every)]))

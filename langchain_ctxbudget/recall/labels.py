@@ -16,6 +16,8 @@ from langchain_ctxbudget.digest.tools import files_named
 from langchain_ctxbudget.digest.touches import READ, base_name, before_change, may_be_same
 from langchain_ctxbudget.messages.entries import Entry
 
+_MAX_REMARKS = 3
+
 
 class _Answered(NamedTuple):
     lead: Entry
@@ -36,7 +38,9 @@ class Labels:
         """Such as `m13 tool read_file, before the change in m20`."""
         calls = self._by_message.get(entry.number, ()) if entry.who == "tool" or entry.calls else ()
         remarks = (self._remark(answered, entry) for answered in calls)
-        return ", ".join([entry.speaker, *list(dict.fromkeys(filter(None, remarks)))[:3]])
+        return ", ".join(
+            [entry.speaker, *list(dict.fromkeys(filter(None, remarks)))[:_MAX_REMARKS]]
+        )
 
     def _remark(self, answered: _Answered, entry: Entry) -> str:
         _, call, result = answered

@@ -31,7 +31,8 @@ def similarities(question: str, entries: Sequence[Entry], embeddings: Embeddings
         embedded = embeddings.embed_documents([_head(searchable(entry)) for entry in batch])
         for entry, values in zip(batch, embedded, strict=True):
             vector = vectors[entry.key] = array("f", _unit(values))
-            _VECTORS.put((id(embeddings), entry.key), (embeddings, vector), 4 * len(vector))
+            size = vector.itemsize * len(vector)
+            _VECTORS.put((id(embeddings), entry.key), (embeddings, vector), size)
     target = _unit(embeddings.embed_query(_head(question)))
     return [sum(map(mul, target, vectors[entry.key])) for entry in entries]
 

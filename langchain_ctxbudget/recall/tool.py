@@ -29,6 +29,8 @@ _USAGE = 'Pass query: a handle such as "m12", a range "m12-m15", words, or an ex
 _HANDLES = r"\[?m(\d{1,9})(?::(\d{1,9})|\s*+(?:-|–|\.\.|to)\s*+m?(\d{1,9}))?\]?"
 _ESCAPES = r"(?<!\\)(?:\\u(?!00[0-7])[0-9a-fA-F]{4})++"
 _MESSAGES_LISTED, _LINES_LISTED = 20, 3
+_MAX_OFFSET_DIGITS = 12
+_LINE_END_SHARE = 0.2  # of a page, which it may give up to end at a line
 
 
 def recall_tool() -> BaseTool:
@@ -96,7 +98,7 @@ def answer(
     try:
         if not isinstance(query, str | int | float) or not (query := str(query).strip()):
             raise _Unanswerable(_USAGE)
-        if not offset.isdecimal() or len(offset) > 12:
+        if not offset.isdecimal() or len(offset) > _MAX_OFFSET_DIGITS:
             raise _Unanswerable("offset must be the whole number that the last page gave.")
         if not entries:
             raise _Unanswerable("There are no earlier messages.")
@@ -164,7 +166,7 @@ def _page(title: str, text: str, start: int, limit: int, count: Callable[[str], 
         end = start + size
         if end >= len(text):
             return f"[{title}]\n{text[start:]}"
-        safe = text.rfind("\n", end - size // 5, end) + 1 or cut_before(text, end)
+        safe = text.rfind("\n", end - int(size * _LINE_END_SHARE), end) + 1 or cut_before(text, end)
         end = safe if safe > start else end
         more = f"[{len(text) - end} more characters: same query, offset={end}]"
         return f"[{title}]\n{text[start:end]}\n{more}"

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from langchain_ctxbudget.text.fitting import largest_fit
 
 _AIM, _WELL_USED = 0.97, 0.93  # shares of the limit
+_USUAL_CHARACTERS_PER_TOKEN = 4.0
+_SAMPLE_MARGIN = 1.5  # a further sample is so many times what should fit
 _SAMPLE_PER_TOKEN, _MIN_SAMPLE = 6, 300  # characters counted first: more than usually fit
 _SURELY_OVER, _MARK_ROOM = 4, 1_000  # so many times the size, and these characters, go uncounted
 
@@ -18,7 +20,7 @@ class Allowance:
         self.limit = limit
         self._recall = f'recall_history("{handle}")'
         self._count = count
-        self._characters_per_token = 4.0
+        self._characters_per_token = _USUAL_CHARACTERS_PER_TOKEN
         self.is_enough = self.holds(text)
 
     @property
@@ -35,7 +37,7 @@ class Allowance:
             self._characters_per_token = len(sample) / max(tokens, 1)
             if tokens > self.limit or len(sample) == len(text):
                 return tokens <= self.limit
-            size = int(max(2 * size, 1.5 * self.size))
+            size = int(max(2 * size, _SAMPLE_MARGIN * self.size))
 
     def fill(self, render: Callable[[int], str]) -> str:
         """The fullest rendering found to fit, or "" if even a small one does not.

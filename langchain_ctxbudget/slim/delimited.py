@@ -8,18 +8,28 @@ import re
 from collections import Counter
 from itertools import islice
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext
+from langchain_ctxbudget.slim.draft import Draft, SlimContext, mark_length
 from langchain_ctxbudget.slim.excerpt import take
-from langchain_ctxbudget.slim.rows import INDEX_SHARE, index_rows, naming_columns, rank_rows
+from langchain_ctxbudget.slim.rows import (
+    INDEX_SHARE,
+    NAMING_ROWS,
+    index_rows,
+    naming_columns,
+    rank_rows,
+)
 
 _MAX_TITLE_ROWS = 8
+_SAMPLE_CHARS, _SAMPLE_ROWS = 50_000, 60  # read to tell the layout
+_MIN_ROWS, _MIN_AGREEING = 4, 0.8  # so many rows, and such a share of them, have the same width
+_LABEL_CHARS = 100
+_INDEX_FRAME = len("\n[cut rows by ]\n")
 _TOTAL = r"(?i)\W*+(?:(?:grand )?total|sum\b|合计|总计)"
 _NOT_A_LABEL = r"^\W*+\d|[{}=]|\w\(.*[^)]$|.{60}"
 
 
 def draft_delimited(text: str, context: SlimContext) -> Draft | None:
     """A draft for rows under a header, split by commas, semicolons, tabs or bars."""
-    layouts = [layout for mark in ",;\t|" if (layout := _layout(text[:50_000], mark))]
+    layouts = [layout for mark in ",;\t|" if (layout := _layout(text[:_SAMPLE_CHARS], mark))]
     if not layouts:
         return None
     _, delimiter, titles = max(layouts)
@@ -37,7 +47,7 @@ def draft_delimited(text: str, context: SlimContext) -> Draft | None:
         cells = next(csv.reader([row], delimiter=delimiter, skipinitialspace=True))
         return dict(zip(columns, map(str.strip, cells), strict=False))
 
-    naming = naming_columns([record(row) for row in rows[:50]]) if rows else []
+    naming = naming_columns([record(row) for row in rows[:NAMING_ROWS]]) if rows else []
     ranked = rank_rows([row.replace("\n", " ") for row in rows], context.focus, context.rows)
     if rows and re.match(_TOTAL, rows[-1]) and len(rows) - 1 not in ranked:
         ranked.insert(1, len(rows) - 1)
@@ -46,7 +56,7 @@ def draft_delimited(text: str, context: SlimContext) -> Draft | None:
         return index_rows(naming, (record(r) for at, r in enumerate(rows) if at not in kept), room)
 
     def render(size: int) -> str:
-        room = size - len(head) - len(context.mark("0,000 of 0,000 rows cut")) - 16
+        room = size - len(head) - mark_length(context, "rows") - _INDEX_FRAME
         reserved = len(index(set(ranked[:1]), int(room * INDEX_SHARE)))
         kept = set(ranked[: len(take((rows[at] for at in ranked), room - reserved))])
         if not kept:
@@ -62,15 +72,15 @@ def draft_delimited(text: str, context: SlimContext) -> Draft | None:
 def _layout(sample: str, delimiter: str) -> tuple[int, str, int] | None:
     """The width, the delimiter and the rows above the header, if `sample` is such a table."""
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows = list(islice(reader, 60))[:-1]
+    rows = list(islice(reader, _SAMPLE_ROWS))[:-1]
     widths = Counter(len(row) for row in rows[1:] if any(row))
     width, agreeing = max(widths.items(), key=lambda item: item[1], default=(0, 0))
-    if width < 2 or agreeing < max(4, 0.8 * widths.total()):
+    if width < 2 or agreeing < max(_MIN_ROWS, _MIN_AGREEING * widths.total()):
         return None
     for titles, row in enumerate(rows[:_MAX_TITLE_ROWS]):
         labels = [cell for cell in row if cell.strip()]
         if len(row) >= width - 1 and len(labels) > max(1, width // 2):
-            odd = sum(bool(re.search(_NOT_A_LABEL, label[:100])) for label in labels)
-            is_header = not re.search(_NOT_A_LABEL, labels[0][:100]) and odd <= width - 2
+            odd = sum(bool(re.search(_NOT_A_LABEL, label[:_LABEL_CHARS])) for label in labels)
+            is_header = not re.search(_NOT_A_LABEL, labels[0][:_LABEL_CHARS]) and odd <= width - 2
             return (width, delimiter, titles) if is_header else None
     return None

@@ -9,7 +9,8 @@ from langchain_ctxbudget.text.parsing import write_data
 Record = dict[str, Any]
 
 _MAX_TABLE_DEPTH = 3  # tables within tables
-_MIN_FILLED = 0.75
+_MIN_FILLED = 0.75  # the share of a table's cells that its records must have
+SMALL_TABLE = 3  # rows; so few are a table only if that is shorter
 ABSENT = "(absent)"
 
 
@@ -39,7 +40,9 @@ def write_dense(value: Any, depth: int = 0) -> str:
     """
     if not isinstance(value, dict | list) or depth >= _MAX_TABLE_DEPTH:
         return write_data(value)
-    if (table := _table(value, depth)) and (len(value) > 3 or len(table) < len(write_data(value))):
+    if (table := _table(value, depth)) and (
+        len(value) > SMALL_TABLE or len(table) < len(write_data(value))
+    ):
         return table
     if isinstance(value, list):
         return "[" + ",".join([write_dense(item, depth) for item in value]) + "]"

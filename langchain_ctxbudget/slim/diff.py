@@ -12,12 +12,16 @@ from langchain_ctxbudget.slim.excerpt import Excerpt, split_lines
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.slim.source import blocks, line_span
 
+_SAMPLE_CHARS = 5_000  # in which the first hunk starts
+_OPENING_LINES = 3
+_FILES_IN_TURN, _FILES_LISTED = 50, 2_000
+_NAMES_SHARE = 0.25
 _HUNK = r"@@ -\d++(?:,\d++)? \+(\d{1,9}+)"
 
 
 def draft_diff(text: str, context: SlimContext) -> Draft | None:
     """A draft for the output of `git diff` or `diff -u`."""
-    if not re.search(rf"\n\+\+\+ [^\n]*+\n{_HUNK}", text[:5_000]):
+    if not re.search(rf"\n\+\+\+ [^\n]*+\n{_HUNK}", text[:_SAMPLE_CHARS]):
         return None
     lines = split_lines(text)
     hunks = [index for index, line in enumerate(lines) if line.startswith("@@ -")]
@@ -51,10 +55,14 @@ def draft_diff(text: str, context: SlimContext) -> Draft | None:
         for file, group in by_file.items()
         for part in group
     ]
-    in_turn = [part for turn in zip_longest(*list(by_file.values())[:50]) for part in turn if part]
+    turns = zip_longest(*list(by_file.values())[:_FILES_IN_TURN])
+    in_turn = [part for turn in turns for part in turn if part]
     best = [parts[part] for part in relevance(texts, context.focus)]
-    wanted: list[Iterable[int]] = [range(3), *map(under_headers, [*best, *in_turn, *parts])]
-    signs: dict[int, list[str]] = {file: [] for file in files[:2_000]}
+    wanted: list[Iterable[int]] = [
+        range(_OPENING_LINES),
+        *map(under_headers, [*best, *in_turn, *parts]),
+    ]
+    signs: dict[int, list[str]] = {file: [] for file in files[:_FILES_LISTED]}
     for hunk, end in ends.items():
         end -= lines[end - 1] == "-- "  # the signature of a mailed patch
         signs.get(_last_before(files, hunk), []).extend(line[:1] for line in lines[hunk:end])
@@ -65,7 +73,7 @@ def draft_diff(text: str, context: SlimContext) -> Draft | None:
         wanted=wanted,
         gap=gap,
         outline=outline,
-        names_share=0.25,
+        names_share=_NAMES_SHARE,
     )
     return Draft(excerpt.render)
 

@@ -30,6 +30,11 @@ class SlimContext:
         return self.focus[:_ARGUMENT_CHARACTERS].partition("\n")[0]
 
 
+def mark_length(context: SlimContext, unit: str) -> int:
+    """The characters to set aside for a mark, before it is known how many of `unit` are cut."""
+    return len(context.mark(f"0,000 of 0,000 {unit} cut"))
+
+
 @dataclass(frozen=True)
 class Draft:
     """A result, read once, that can be written at any size.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from langchain_ctxbudget.slim.draft import SlimContext
+from langchain_ctxbudget.slim.draft import SlimContext, mark_length
 from langchain_ctxbudget.text.cutting import head, tail, unbroken_runs
 
 _MAX_NAMED = 400_000  # characters searched for names
@@ -19,6 +19,15 @@ _NAME = r"(?<![\w.@+:$%#-])[A-Za-z_](?:[\w.@+:$%#-]++|(?<=\d),(?=\d))++"
 _PATH = r"[/\\]|[^\0-\x7f](?:[_-]|\w*+\.[A-Za-z])|[\d_-][万亿]|[_-][^\0-\x7f]|[\xc0-\u1fff]"
 _CODE_NAME = r"[0-9_./\\]|[a-z][A-Z]"
 _SMALL_GAP = 12  # characters that cost less than a note of their absence
+_SMALL_GAP_LINES = 3
+_GAP_FRAME = len("[… ]\n")
+_MIN_SIZE = 200  # characters from which an excerpt must hold a line
+_MIN_LINE = 30  # with less room, no more lines are tried
+_MIN_NAMES, _NAMES_FRAME = 60, 30  # the least room for a list of names, and what its wording takes
+_SPARE_SHARE = 0.05  # of the size: if names leave more, lines get it
+_OUTLINE_SHARE = 0.75  # of the room for what is said of cut lines
+_MIN_NAME, _MAX_USES, _NAME_COST = 4, 4, 20  # a name is worth its uses over its length and cost
+_SAMPLE_LINES, _SAMPLE_LINE_CHARS = 200, 200
 
 
 @dataclass(kw_only=True)
@@ -38,13 +47,13 @@ class Excerpt:
 
     def render(self, size: int) -> str:
         """The excerpt in about `size` characters."""
-        size -= len(self.context.mark("0,000 of 0,000 lines cut"))
+        size -= mark_length(self.context, "lines")
         share = self.names_share
         kept = self._choose(int(size * (1 - share)))
-        if size > 200 and not any(self.lines[index].strip() for index in kept):
+        if size > _MIN_SIZE and not any(self.lines[index].strip() for index in kept):
             raise ValueError("no line is short enough to keep")
         text = self._write(kept, int(size * share))
-        if share and (spare := size - len(text)) > size // 20:
+        if share and (spare := size - len(text)) > size * _SPARE_SHARE:
             kept = self._choose(int(size * (1 - share)) + spare)
             text = self._write(kept, int(size * share) - spare)
         missing = f"{len(self.lines) - len(kept):,} of {len(self.lines):,} {self.unit} cut"
@@ -52,7 +61,7 @@ class Excerpt:
 
     def _choose(self, room: int) -> list[int]:
         lines, kept = self.lines, {-1, len(self.lines)}
-        gap_cost = len(self.gap(0, len(lines))) + 5
+        gap_cost = len(self.gap(0, len(lines))) + _GAP_FRAME
         for run in self.wanted:
             for index in run:
                 if 0 <= index < len(lines) and index not in kept:
@@ -62,10 +71,11 @@ class Excerpt:
                         break
                     kept.add(index)
                     room -= cost
-            if room < 30:
+            if room < _MIN_LINE:
                 break
         for before, after in pairwise(sorted(kept)):
-            if after - before < 5 and sum(map(len, lines[before + 1 : after])) < _SMALL_GAP:
+            is_few = after - before - 1 <= _SMALL_GAP_LINES
+            if is_few and sum(map(len, lines[before + 1 : after])) < _SMALL_GAP:
                 kept.update(range(before, after))
         alone = {i for i in kept if i - 1 not in kept and i + 1 not in kept}
         return [i for i in sorted(kept)[1:-1] if i not in alone or lines[i].strip()]
@@ -73,7 +83,7 @@ class Excerpt:
     def _write(self, kept: list[int], room: int) -> str:
         """The kept lines, with about `room` characters on the others."""
         shown, outline = set(kept), {}
-        outline_room = room * 3 // 4
+        outline_room = int(room * _OUTLINE_SHARE)
         for index, entry in self.outline.items():
             if index not in shown:
                 if (outline_room := outline_room - len(entry) - 2) < 0:
@@ -90,7 +100,7 @@ class Excerpt:
                 parts.append(f"[… {note}]" if note else "[…]")
             parts += self.lines[after : after + 1]
         text = "\n".join(parts)
-        names = self._missing_names(text, room - 30) if room > 60 else []
+        names = self._missing_names(text, room - _NAMES_FRAME) if room > _MIN_NAMES else []
         return f"{text}\n[names in the cut {self.unit}: {' '.join(names)}]" if names else text
 
     def _missing_names(self, text: str, room: int) -> list[str]:
@@ -104,7 +114,7 @@ class Excerpt:
         if len(text) > _MAX_NAMED:
             text = f"{head(text, _MAX_NAMED // 2)}\n{tail(text, _MAX_NAMED // 2)}"
         uses = _count_names(text)
-        return sorted(uses, key=lambda name: -min(uses[name], 4) / (len(name) + 20))
+        return sorted(uses, key=lambda name: -min(uses[name], _MAX_USES) / (len(name) + _NAME_COST))
 
 
 def _count_names(text: str) -> Counter[str]:
@@ -114,7 +124,7 @@ def _count_names(text: str) -> Counter[str]:
     names_in = re.compile(_NAME, re.ASCII).findall
     for run, times in Counter(unbroken_runs(text)).items():
         for name in _path_in(run) if is_path(run) else names_in(run):
-            if 3 < len(name := name.rstrip(".:")) <= _MAX_NAME and is_code(name):
+            if _MIN_NAME <= len(name := name.rstrip(".:")) <= _MAX_NAME and is_code(name):
                 uses[name] += times
     return uses
 
@@ -154,5 +164,6 @@ def split_lines(text: str) -> list[str]:
 
 def share_matching(pattern: str, lines: list[str]) -> float:
     """The share of non-blank lines in which `pattern` is found, judged on an even sample."""
-    sample = [line[:200] for line in lines[:: len(lines) // 200 + 1] if line.strip()]
+    step = len(lines) // _SAMPLE_LINES + 1
+    sample = [line[:_SAMPLE_LINE_CHARS] for line in lines[::step] if line.strip()]
     return sum(map(bool, map(re.compile(pattern).search, sample))) / max(1, len(sample))

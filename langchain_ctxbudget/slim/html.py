@@ -14,6 +14,8 @@ from langchain_ctxbudget.slim.prose import draft_passages, split_passages
 MAX_CHARACTERS = 3_000_000
 MAX_TAGS = 60_000
 _MAX_WORK = 3_000_000  # open elements, summed over the tags
+_REOPENED_WORK = 10  # what one counts for that the parser reopens
+_SAMPLE_CHARS = 2_000
 
 _PAGE = r"(?i)<(?:!doctype html|html|head|body|div|table|article|section|main|p|h1|ul)[\s>]"
 _NEED_NO_END = "br hr img input meta link source wbr col area path p li td th tr dt dd option"
@@ -22,7 +24,7 @@ _REOPENED = "a b big code em font i nobr s small strike strong tt u"  # in each 
 
 def draft_html(text: str, context: SlimContext) -> Draft | None:
     """A draft for a web page. A file that the agent opened by path is source, which it may edit."""
-    start = re.sub(r"(?s)^\ufeff?\s*+(?:<\?xml.*?>|<!--.*?-->|\s)*+", "", text[:2_000])
+    start = re.sub(r"(?s)^\ufeff?\s*+(?:<\?xml.*?>|<!--.*?-->|\s)*+", "", text[:_SAMPLE_CHARS])
     arguments = context.arguments
     is_file = re.search(r"\.(?:html?|vue|jinja2?)\b", arguments) and "://" not in arguments
     if is_file or not re.match(_PAGE, start):
@@ -50,7 +52,8 @@ def _spell_out(passages: list[str]) -> Iterator[str]:
 
 def _is_too_deep(html: str) -> bool:
     """The parser's work for a tag grows with the elements open around it, so bound their sum."""
-    weights = dict.fromkeys(_NEED_NO_END.split(), 0) | dict.fromkeys(_REOPENED.split(), 10)
+    weights = dict.fromkeys(_NEED_NO_END.split(), 0)
+    weights |= dict.fromkeys(_REOPENED.split(), _REOPENED_WORK)
     opened: Counter[str] = Counter()
     depth = work = 0
     for closing, name in re.findall(r"<(/?)([a-z][^\s/<>]*+)", html.lower()):

@@ -22,6 +22,9 @@ from langchain_ctxbudget.text.parsing import MAX_CHARACTERS, parse_data, parse_r
 
 MAX_LINES = 200_000
 _LONG_LINE = 800
+_FEW_LINES = 20  # so few long lines are one unbroken text
+_MIN_LOG_LINES = 10
+_LEAST_FILL, _MOST_FILL = 0.25, 1.5  # a string's draft that misses its size by more is not used
 
 UNREADABLE = (ValueError, csv.Error, RecursionError)
 """What a slimmer raises for content that it cannot handle."""
@@ -66,7 +69,7 @@ def _draft_data(text: str, context: SlimContext) -> Draft | None:
 
 def _is_log(records: Any) -> bool:
     """Of a log in JSON Lines, the errors and the end matter more than the first rows."""
-    first = records[0] if isinstance(records, list) and len(records) >= 10 else None
+    first = records[0] if isinstance(records, list) and len(records) >= _MIN_LOG_LINES else None
     return (
         isinstance(first, dict) and "id" not in first and all(f & set(first) for f in _LOG_FIELDS)
     )
@@ -86,11 +89,11 @@ def _draft_text(text: str, context: SlimContext) -> Draft | None:
     lines = text.count("\n") or text.count("\r")
     if lines > MAX_LINES:
         return None
-    is_unbroken = lines < 20 and len(text) > _LONG_LINE * (lines + 1)
+    is_unbroken = lines < _FEW_LINES and len(text) > _LONG_LINE * (lines + 1)
     for kind in (draft_html, draft_prose) if is_unbroken else _TEXT_KINDS:
         if draft := kind(text, context):
             return draft
-    return draft_log(text, context) if lines >= 10 and not is_unbroken else None
+    return draft_log(text, context) if lines >= _MIN_LOG_LINES and not is_unbroken else None
 
 
 def _render_string(text: str, context: SlimContext) -> Callable[[int], str]:
@@ -101,7 +104,7 @@ def _render_string(text: str, context: SlimContext) -> Callable[[int], str]:
 
     def render(size: int) -> str:
         with suppress(*UNREADABLE):
-            if draft and size / 4 < len(short := draft.render(size)) < 1.5 * size:
+            if draft and _LEAST_FILL * size < len(short := draft.render(size)) < _MOST_FILL * size:
                 return short
         return draft_plain(text, context).render(size)
 

@@ -10,6 +10,11 @@ from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import share_matching, split_lines, take
 from langchain_ctxbudget.slim.relevance import relevance
 
+_MIN_LINES = 10
+_MIN_NAMES, _MIN_PATHS = 0.8, 0.4  # shares of the lines
+_NOTES_SHARE, _MENTIONED_SHARE = 1 / 5, 1 / 3  # of the size
+_MIN_FOLDER_LINE = 4  # characters
+
 _NAME = r"^[^\s:,\"(){}=;]++:?\r?$"
 _FOLDER = r"\.|[^ /]*+/"
 _PATH = r"/|\.[A-Za-z]\w*+\r?$"
@@ -18,9 +23,9 @@ _PATH = r"/|\.[A-Za-z]\w*+\r?$"
 def draft_listing(text: str, context: SlimContext) -> Draft | None:
     """A draft for the output of `find`, `ls -R`, `git ls-files` or a glob."""
     lines = split_lines(text)
-    if len(lines) < 10 or share_matching(_NAME, lines) < 0.8 or share_matching(_PATH, lines) < 0.4:
+    if len(lines) < _MIN_LINES or share_matching(_NAME, lines) < _MIN_NAMES:
         return None
-    if not (found := _paths(lines)):
+    if share_matching(_PATH, lines) < _MIN_PATHS or not (found := _paths(lines)):
         return None
     paths, notes = found
     folders: dict[str, list[str]] = defaultdict(list)
@@ -34,9 +39,12 @@ def draft_listing(text: str, context: SlimContext) -> Draft | None:
         return [_folder_line(folder, folders[folder], most) for folder in shown]
 
     def render(size: int) -> str:
-        whole = dict.fromkeys(take(notes, size // 5) + take(best, size // 3))
+        mentioned = take(best, int(size * _MENTIONED_SHARE))
+        whole = dict.fromkeys(take(notes, int(size * _NOTES_SHARE)) + mentioned)
         room = size - sum(len(line) + 1 for line in whole) - len(context.mark("0,000 paths cut"))
-        shown = shallow_first[: len(take(group(shallow_first[: size // 4], 0), room))]
+        shown = shallow_first[
+            : len(take(group(shallow_first[: size // _MIN_FOLDER_LINE], 0), room))
+        ]
         most = bisect_right(
             range(1, size), room, key=lambda most: len("\n".join(group(shown, most)))
         )

@@ -20,6 +20,20 @@ from langchain_ctxbudget.text.errors import (
 )
 
 _MAX_KINDS = 3_000
+_SAMPLE_CHARS = 20_000  # at each end, searched for the signs of a run
+_MIN_LOG_LINES = 0.3  # the share of the lines
+_NAMES_SHARE = 0.1
+_MIN_KIND = 4  # bytes; lines that share less are not counted as one form
+_FRAMES_ABOVE, _FRAMES_BELOW = 80, 40  # the lines around an error that may be its stack
+_OWN_FRAMES = 6
+
+# The lines of each sort come in tiers, so that no sort crowds out the others.
+_FIRST, _SECOND = 3, 10
+_RARE, _UNCOMMON = 3, 10  # a line or a kind of line occurs less often than this
+_AFTER_ERROR = 2  # lines
+# The most that are considered, to bound the work.
+_MAX_TRACED, _MAX_MENTIONED, _MAX_VARIANTS, _MAX_DISTINCT, _MAX_OTHERS = 30, 200, 200, 2_000, 20_000
+
 _LOG_LINE = (
     r"^.{0,60}?(?:\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE)\b)|\b(?:PASS|FAIL)(?:ED)?\b"
     r"|\.\.\. ok$|^(?:=== RUN|ok\s|\s*+[✓✔✗✕]|E {3})|^\s++(?:at \S|File \")|: (?:error|warning)\b"
@@ -45,8 +59,9 @@ _LIBRARY = (
 
 def draft_run(text: str, context: SlimContext) -> Draft | None:
     """A draft for what is plainly a log, a test run or a stack trace, though it may quote code."""
-    is_run = re.search(_RUN, f"\n{text[:20_000]}\n{text[-20_000:]}") or "\x1b[" in text[:20_000]
-    if is_run or share_matching(_LOG_LINE, split_lines(text)) > 0.3:
+    start, end = text[:_SAMPLE_CHARS], text[-_SAMPLE_CHARS:]
+    is_run = re.search(_RUN, f"\n{start}\n{end}") or "\x1b[" in start
+    if is_run or share_matching(_LOG_LINE, split_lines(text)) > _MIN_LOG_LINES:
         return draft_log(text, context)
     return None
 
@@ -62,9 +77,10 @@ def draft_log(text: str, context: SlimContext) -> Draft:
     error_kinds = sorted({kinds[index]: index for index in errors}.values())
     samples = _both_ends(sorted(first.values()))[:_MAX_KINDS]
     warnings = [index for index in samples if re.search(_WARNING, lines[index][:MAX_LINE])]
-    scores = dict(islice(relevance(lines, context.focus).items(), 200))
+    scores = dict(islice(relevance(lines, context.focus).items(), _MAX_MENTIONED))
     best = sorted({kinds[i]: i for i in reversed(scores)}.values(), key=lambda i: (-scores[i], i))
-    frames = [run for error in _both_ends(error_kinds)[:30] for run in _own_frames(lines, error)]
+    outer_errors = _both_ends(error_kinds)
+    frames = [run for error in outer_errors[:_MAX_TRACED] for run in _own_frames(lines, error)]
     repeats = Counter(lines)
     untimed = re.sub(_TIME, "\0", "\n".join(lines)).split("\n")
     distinct = sorted(first_places(untimed).values())
@@ -72,27 +88,31 @@ def draft_log(text: str, context: SlimContext) -> Draft:
 
     def is_news(index: int) -> bool:
         line = lines[index]
-        return repeats[line] < 3 and not re.search(_PROGRESS, line[:MAX_LINE])
+        return repeats[line] < _RARE and not re.search(_PROGRESS, line[:MAX_LINE])
 
     def is_sample(index: int) -> bool:
         line = lines[index][:MAX_LINE]
         return not re.search(_PROGRESS, line) and not _is_library_frame(lines, index)
 
+    def lines_after(error: int) -> list[int]:
+        return list(filter(is_sample, range(error + 1, last)[:_AFTER_ERROR]))
+
     last = len(lines) - 1
-    rare_errors = [index for index in error_kinds if counts[kinds[index]] < 3]
+    rare_errors = [index for index in error_kinds if counts[kinds[index]] < _RARE]
     failing = {kinds[index] for index in errors}
-    variants = [index for index in distinct if kinds[index] in failing][:200]
-    rest = _both_ends(range(len(lines)))[:20_000]
+    variants = [index for index in distinct if kinds[index] in failing][:_MAX_VARIANTS]
+    rest = _both_ends(range(len(lines)))[:_MAX_OTHERS]
     wanted: list[Iterable[int]] = [
-        *_each([last, *_both_ends(error_kinds)[:3], 0, last - 1]),
-        *frames[:6],
-        *_each([*best[:3], *_both_ends(error_kinds)]),
-        *_each(asked[:10]),
-        *frames[6:],
-        *_each([*warnings, *best[3:10], *(i for i in variants if counts[kinds[i]] < 10)]),
-        *([*filter(is_sample, range(i + 1, min(i + 3, last)))] for i in rare_errors[:10]),
+        *_each([last, *outer_errors[:_FIRST], 0, last - 1]),
+        *frames[:_OWN_FRAMES],
+        *_each([*best[:_FIRST], *outer_errors]),
+        *_each(asked[:_SECOND]),
+        *frames[_OWN_FRAMES:],
+        *_each([*warnings, *best[_FIRST:_SECOND]]),
+        *_each(index for index in variants if counts[kinds[index]] < _UNCOMMON),
+        *map(lines_after, rare_errors[:_SECOND]),
         *_each(filter(is_sample, samples)),
-        *_each([*asked, *variants, *filter(is_sample, _both_ends(distinct)[:2_000])]),
+        *_each([*asked, *variants, *filter(is_sample, _both_ends(distinct)[:_MAX_DISTINCT])]),
         *_each(filter(is_news, rest)),
     ]
     shown = [
@@ -106,13 +126,14 @@ def draft_log(text: str, context: SlimContext) -> Draft:
             )
     wordings = Counter(kinds[index] for index in distinct)
     for kind, index in (first | {kinds[index]: index for index in error_kinds}).items():
-        if counts[kind] > 1 + (index not in errors) and len(kind) > 3:
+        if counts[kind] > 1 + (index not in errors) and len(kind) >= _MIN_KIND:
             if repeats[lines[index]] == counts[kind]:
                 shown[index] += f" [×{counts[kind]:,} identical]"
             else:
                 differing = "times" if wordings[kind] == 1 else "values"
                 shown[index] += f" [{counts[kind]:,} of this form; {differing} differ]"
-    return Draft(Excerpt(context=context, lines=shown, wanted=wanted, names_share=0.1).render)
+    excerpt = Excerpt(context=context, lines=shown, wanted=wanted, names_share=_NAMES_SHARE)
+    return Draft(excerpt.render)
 
 
 def _kinds(lines: list[str]) -> list[bytes]:
@@ -139,11 +160,10 @@ def _exceptions(lines: list[str]) -> Iterator[tuple[int, str]]:
 
 def _own_frames(lines: list[str], error: int) -> Iterator[list[int]]:
     """The project's frames near an error, nearest first, each with its line of code."""
-    near = sorted(
-        range(max(0, error - 80), min(len(lines), error + 40)), key=lambda i: abs(i - error)
-    )
+    around = range(max(0, error - _FRAMES_ABOVE), min(len(lines), error + _FRAMES_BELOW))
+    near = sorted(around, key=lambda index: abs(index - error))
     own = (i for i in near if re.match(_FRAME, lines[i]) and not _is_library_frame(lines, i))
-    for index in islice(own, 6):
+    for index in islice(own, _OWN_FRAMES):
         has_code = "".join(lines[index + 1 : index + 2]).startswith("    ")
         is_python = 'File "' in lines[index] or ": in " in lines[index]
         yield [index, index + 1] if has_code and is_python else [index]

@@ -19,6 +19,8 @@ MAX_DEPTH = 200
 MAX_CELLS = 300_000
 _LONG_CELL = 1_000  # such a cell lays out the page
 _MAX_REPEATED = 80
+_MAX_COLSPAN = 1_000  # as in browsers
+_MAX_NUMERAL = 3_999  # the largest in Roman numerals
 
 _NO_TEXT = "script style noscript template iframe datalist annotation annotation-xml rp"
 _BLOCKS = """
@@ -144,7 +146,8 @@ class Page:
                 last = number + (_integer(cell, "rowspan", 1) or MAX_CELLS) - 1
                 while column in cells:
                     column += 1
-                for at in range(column, column + min(max(1, _integer(cell, "colspan", 1)), 1_000)):
+                span = min(max(1, _integer(cell, "colspan", 1)), _MAX_COLSPAN)
+                for at in range(column, column + span):
                     cells[at], above[at] = text if at == column else again, (again, last)
             columns = [cells.get(at, "") for at in range(max(cells, default=-1) + 1)]
             self._cells += len(columns)
@@ -238,7 +241,7 @@ def _bullets(parent: LexborNode, items: list[LexborNode]) -> list[str]:
 
 
 def _numeral(number: int, kind: str) -> str:
-    if kind not in ("a", "A", "i", "I") or not 0 < number < 4_000:
+    if kind not in ("a", "A", "i", "I") or not 0 < number <= _MAX_NUMERAL:
         return str(number)
     letters = ""
     if kind in "iI":

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext
+from langchain_ctxbudget.slim.draft import Draft, SlimContext, mark_length
 from langchain_ctxbudget.text import cutting
 from langchain_ctxbudget.text.errors import first_places, locate_errors, shapes, without_colour
 
 _ERROR_SHARE = 0.5
+_MIN_ERROR = 20  # characters
 _HEAD_SHARE = 0.6
 
 
@@ -19,12 +20,12 @@ def draft_plain(text: str, context: SlimContext) -> Draft:
     errors = _varied_first(list(quotes))
 
     def render(size: int) -> str:
-        size = max(0, min(size, len(text)) - len(context.mark("0,000 of 0,000 lines cut")))
+        size = max(0, min(size, len(text)) - mark_length(context, "lines"))
         ends = without_colour("\n".join(_ends(text, int(size * (1 - _ERROR_SHARE)))))
         room = int(size * _ERROR_SHARE)
         kept: dict[int, tuple[str, str]] = {}
         for place, error in errors:
-            if room < 20:
+            if room < _MIN_ERROR:
                 break
             if (len(quotes[error]) < room or not kept) and error not in ends:
                 kept[place] = error, cutting.clip(quotes[error], room)

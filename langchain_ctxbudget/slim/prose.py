@@ -14,12 +14,18 @@ from langchain_ctxbudget.text.sentences import piece_end, size
 
 _PASSAGE = 320  # bytes
 _LONGEST_ROW = 1_500
+_LONGEST_HEADING = 80
+_MIN_PROSE = 0.4  # the share of the lines
+_NAMES_SHARE = 0.15
+_MAX_MENTIONED = 1_000
+_BATCH = 4  # so many mentioned passages come before their neighbours
+_FIRST_ERRORS, _MAX_ERRORS = 2, 5  # kept before the mentioned passages, and in all
 _SENTENCE = r"(?:\b[^\W\d]{1,20}+[,.]? ){6}|[\u3400-\u9fff，、]{10}|^#{1,6} \w"
 
 
 def draft_prose(text: str, context: SlimContext) -> Draft | None:
     """A draft for text in sentences."""
-    if share_matching(_SENTENCE, lines := split_lines(text)) < 0.4:
+    if share_matching(_SENTENCE, lines := split_lines(text)) < _MIN_PROSE:
         return None
     return draft_passages(split_passages(lines), context)
 
@@ -36,27 +42,27 @@ def split_passages(lines: list[str]) -> list[str]:
 def draft_passages(passages: list[str], context: SlimContext) -> Draft:
     """A draft that cuts between `passages`."""
     headings = {
-        index: clip(line.partition(" ")[2], 80)
+        index: clip(line.partition(" ")[2], _LONGEST_HEADING)
         for index, line in enumerate(passages)
         if line.startswith("#") and re.match(r"#{1,6} \S", line)
     }
-    best = list(relevance(passages, context.focus))[:1_000]
+    best = list(relevance(passages, context.focus))[:_MAX_MENTIONED]
     errors = [[index] for index, _ in locate_errors(passages)]
     tops = list(range(len(passages)))  # a table's row is read by its header
     for index in range(1, len(passages)):
         if " | " in passages[index] and " | " in passages[index - 1]:
             tops[index] = tops[index - 1]
     wanted: list[Iterable[int]] = [[index, tops[index]] for index in best[:1]]
-    wanted += [[0], *errors[:2], [len(passages) - 1]]
-    for at in range(0, len(best), 4):
-        wanted += [[index, tops[index]] for index in best[at : at + 4]]
-        wanted += [[index + 1, index - 1] for index in best[at : at + 4]]
+    wanted += [[0], *errors[:_FIRST_ERRORS], [len(passages) - 1]]
+    for at in range(0, len(best), _BATCH):
+        wanted += [[index, tops[index]] for index in best[at : at + _BATCH]]
+        wanted += [[index + 1, index - 1] for index in best[at : at + _BATCH]]
     excerpt = Excerpt(
         context=context,
         lines=passages,
-        wanted=[*wanted, *errors[2:5], range(len(passages))],
+        wanted=[*wanted, *errors[_FIRST_ERRORS:_MAX_ERRORS], range(len(passages))],
         outline=dict(sorted(headings.items(), key=lambda item: passages[item[0]].find(" "))),
-        names_share=0.15,
+        names_share=_NAMES_SHARE,
         unit="passages",
     )
     return Draft(excerpt.render)

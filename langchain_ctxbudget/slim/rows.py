@@ -16,16 +16,27 @@ from langchain_ctxbudget.text.parsing import write_data
 INDEX_SHARE = 0.3
 """The most of a table's room that the ids of cut rows may take from whole rows."""
 
+NAMING_ROWS = 50
+"""How many rows `naming_columns` needs to see."""
+ROW_RARITY = 0.25
+"""A term that a greater share of the rows hold picks out none of them."""
+
+_MENTIONED = 1 / 3  # of the best row's score
+_ERROR_ROWS = 3
+_MAX_NAMING_COLUMNS = 4
+_MIN_VARIETY = 0.5  # distinct values per row
+_LONGEST_NAME, _BRIEF_NAME = 120, 20  # characters
+
 _ID = r"(?i:(?:^|[_ .-])(?:id|uuid|key|number|no|code|sku|path|url)$)|[a-z]I[dD]$|编号|单号|号$"
 _NAME = r"(?i)name$|title$|名称|姓名|名字|标题"
 
 
 def rank_rows(texts: list[str], focus: str, first: int) -> list[int]:
     """The rows to show, best first: those mentioned, a few that report errors, and the first."""
-    scores = relevance(texts, focus, rarity=0.25)
+    scores = relevance(texts, focus, rarity=ROW_RARITY)
     best = max(scores.values(), default=0)
-    mentioned = [row for row, score in scores.items() if score >= best / 3]
-    errors = [row for row, _ in locate_errors(texts)[:3]]
+    mentioned = [row for row, score in scores.items() if score >= best * _MENTIONED]
+    errors = [row for row, _ in locate_errors(texts)[:_ERROR_ROWS]]
     leading = range(min(first, len(texts)))
     return list(dict.fromkeys([*mentioned[:first], *leading[:1], *errors, *leading]))
 
@@ -36,15 +47,17 @@ def naming_columns(sample: Sequence[Mapping[str, Any]]) -> list[str]:
     for column in sample[0]:
         values = [row.get(column) for row in sample]
         if all(
-            isinstance(value, str | int | float | None) and len(str(value)) < 120
+            isinstance(value, str | int | float | None) and len(str(value)) < _LONGEST_NAME
             for value in values
         ):
             variety[column] = len(set(values)) / len(values)
-    varied = [column for column in variety if variety[column] > 0.5]
+    varied = [column for column in variety if variety[column] > _MIN_VARIETY]
     ids = [column for column in varied if re.search(_ID, column)]
     names = [column for column in varied if re.search(_NAME, column)]
-    brief = [column for column in varied if len(str(sample[0][column])) < 20]
-    return list(dict.fromkeys([*(ids[:1] + names[:1] or varied[:1]), *ids, *brief]))[:4]
+    brief = [column for column in varied if len(str(sample[0][column])) < _BRIEF_NAME]
+    return list(dict.fromkeys([*(ids[:1] + names[:1] or varied[:1]), *ids, *brief]))[
+        :_MAX_NAMING_COLUMNS
+    ]
 
 
 def index_rows(columns: list[str], rows: Iterable[Mapping[str, Any]], room: int) -> str:

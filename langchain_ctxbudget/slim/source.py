@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
@@ -15,6 +16,11 @@ _BLOCK_LINES = 24
 _LONGEST_DEFINITION = 20  # blocks
 _NAMES_SHARE = 0.25
 _MIN_QUOTE = 20
+_QUOTING_CHARS = 50_000  # of the focus
+_MIN_CODE, _MIN_NUMBERED = 0.3, 0.5  # shares of the lines
+_NAMED_RARITY, _NAMED_WEIGHT = 0.1, 2  # for a match in the name of a definition
+_OPENING_LINES, _CLOSING_LINES, _ERROR_LINES = 3, 2, 3
+_MAX_OUTLINED = 5_000
 _NUMBER = r" {0,8}+(\d{1,7}+)(?:[\t|→]|[:-](?!\d\d[:-])|$)"  # cat -n, nl, grep -n
 _DEFINITION = (
     rf"(?:{_NUMBER})?(?P<indent>[ \t]*+)"
@@ -43,16 +49,17 @@ _PARTIAL_READ = (
 def draft_source(text: str, context: SlimContext) -> Draft | None:
     """A draft for source code, plain or with line numbers."""
     lines = split_lines(text)
-    if share_matching(_CODE, lines) < 0.3:
+    if share_matching(_CODE, lines) < _MIN_CODE:
         return None
     number = _numbering(lines, context)
     found = definitions(lines)
     parts = blocks(lines, found)
     scores = relevance(["\n".join(lines[part.start : part.stop]) for part in parts], context.focus)
-    named = relevance([found.get(part.start, "") for part in parts], context.focus, rarity=0.1)
-    best = sorted(scores, key=lambda part: -scores[part] - 2 * named.get(part, 0))
-    wanted: list[Iterable[int]] = [range(3), range(len(lines) - 1, len(lines) - 3, -1)]
-    wanted += [[index] for index, _ in locate_errors(lines)[:3]]
+    names = [found.get(part.start, "") for part in parts]
+    named = relevance(names, context.focus, rarity=_NAMED_RARITY)
+    best = sorted(scores, key=lambda part: -scores[part] - _NAMED_WEIGHT * named.get(part, 0))
+    wanted: list[Iterable[int]] = [range(_OPENING_LINES), range(len(lines))[::-1][:_CLOSING_LINES]]
+    wanted += [[index] for index, _ in locate_errors(lines)[:_ERROR_LINES]]
     wanted += [range(index - 1, index + 2) for index in _quoted(lines, context.focus)]
     for part in best:
         wanted.append(parts[part])
@@ -60,14 +67,15 @@ def draft_source(text: str, context: SlimContext) -> Draft | None:
             rest = parts[part + 1 : part + _LONGEST_DEFINITION]
             # Functions nested in a function are part of it. A class's methods are not.
             start = lines[parts[part].start]
-            depth = _indent(start) if re.search(r"\b(?:def|function|func|fn) ", start) else 1000
+            is_function = re.search(r"\b(?:def|function|func|fn) ", start)
+            depth = _indent(start) if is_function else math.inf
             ends = (
                 n
                 for n, p in enumerate(rest)
                 if p.start in found and _indent(lines[p.start]) <= depth
             )
             wanted += rest[: next(ends, len(rest))]
-    outermost = sorted(found, key=lambda index: _indent(lines[index]))[:5_000]
+    outermost = sorted(found, key=lambda index: _indent(lines[index]))[:_MAX_OUTLINED]
     excerpt = Excerpt(
         context=context,
         lines=lines,
@@ -104,7 +112,7 @@ def line_span(first: int | None, last: int | None, count: int) -> str:
 
 def _quoted(lines: list[str], focus: str) -> list[int]:
     """The lines that the focus quotes, as an edit does."""
-    unescaped = focus[:50_000].replace("\\n", "\n").replace("\\t", "\t").replace('\\"', '"')
+    unescaped = focus[:_QUOTING_CHARS].replace("\\n", "\n").replace("\\t", "\t").replace('\\"', '"')
     quotes = {quote for line in unescaped.split("\n") if len(quote := line.strip()) >= _MIN_QUOTE}
     numbers = re.compile(f"^{_NUMBER}")
     return [at for at, line in enumerate(lines) if numbers.sub("", line).strip() in quotes]
@@ -112,7 +120,7 @@ def _quoted(lines: list[str], focus: str) -> list[int]:
 
 def _numbering(lines: list[str], context: SlimContext) -> Callable[[int], int | None]:
     """From the index of a line to its number in the file, where that can be told."""
-    if share_matching(f"^{_NUMBER}", lines) > 0.5:
+    if share_matching(f"^{_NUMBER}", lines) > _MIN_NUMBERED:
         return lambda index: int(m[1]) if (m := re.match(_NUMBER, lines[index])) else None
     is_framed = re.fullmatch(r"<\w++>.*|\[.*\]", lines[0]) or re.fullmatch(r"\[.+\]", lines[-1])
     if is_framed or re.search(_PARTIAL_READ, context.arguments):

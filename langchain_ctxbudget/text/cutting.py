@@ -9,7 +9,7 @@ import re
 from functools import cache
 
 LONGEST_VALUE = 2_048
-_SHORT_VALUE = 64
+_SHORT_VALUE, _SHORT_CLAUSE = 64, 200
 _LOOK_BACK = 48  # enough to see the start of a value that holds spaces
 
 _GAPS = r'\s"`<>。，、；：！？“”'
@@ -39,7 +39,12 @@ _VALUE = (
 # Of a list too long to be one value. An escaped line break parts items too.
 _ITEM = rf"(?:\\n)?(?:[^{_GAPS}{_HAN},;|\\]++|\\(?!n))++"
 # What to keep whole, and up to what length. The first that is short enough decides.
-_UNITS = ((_CLAUSE, 200), (_VALUE, _SHORT_VALUE), (_VALUE, LONGEST_VALUE), (_ITEM, LONGEST_VALUE))
+_UNITS = (
+    (_CLAUSE, _SHORT_CLAUSE),
+    (_VALUE, _SHORT_VALUE),
+    (_VALUE, LONGEST_VALUE),
+    (_ITEM, LONGEST_VALUE),
+)
 _compiled = cache(re.compile)
 
 

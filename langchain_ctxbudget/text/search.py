@@ -19,7 +19,7 @@ _SATURATION, _LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
 _RELATED = 0.5  # what "mentorship" counts for in a search for "mentor"
 _MIN_RELATED = 4  # letters; a shorter stem starts too many other words
 _MIN_ID = 3  # characters
-_POSITION_BYTES = 40
+POSITION_BYTES = 40  # what an int in a list takes
 _WORD = re.compile(rb"[a-z0-9]{0,40}")
 
 
@@ -51,7 +51,7 @@ class Corpus:
     @property
     def size(self) -> int:
         """The bytes that it holds."""
-        return len(self._data) + _POSITION_BYTES * len(self)
+        return len(self._data) + POSITION_BYTES * len(self)
 
     def holding(self, string: str) -> set[int]:
         """The positions of the texts that hold a lower-case `string` exactly."""
