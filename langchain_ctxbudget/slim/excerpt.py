@@ -122,7 +122,7 @@ def _count_names(text: str) -> Counter[str]:
     uses: Counter[str] = Counter()
     is_path, is_code = re.compile(_PATH).search, re.compile(_CODE_NAME).search
     names_in = re.compile(_NAME, re.ASCII).findall
-    for run, times in Counter(unbroken_runs(text)).items():
+    for run, times in Counter(filter(is_code, unbroken_runs(text))).items():
         for name in _path_in(run) if is_path(run) else names_in(run):
             if _MIN_NAME <= len(name := name.rstrip(".:")) <= _MAX_NAME and is_code(name):
                 uses[name] += times

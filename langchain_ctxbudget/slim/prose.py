@@ -70,9 +70,11 @@ def draft_passages(passages: list[str], context: SlimContext) -> Draft:
 
 def _passages(line: str) -> list[str]:
     """A line, with a long one split after sentences, or else after clauses or words."""
+    if (length := size(line)) <= _PASSAGE:
+        return [line]
     parts, start = [], 0
     # Scripts that take more bytes a character also take more tokens.
-    width = _PASSAGE * (len(line) + 1) // (size(line) + 1)
+    width = _PASSAGE * (len(line) + 1) // (length + 1)
     while len(line) - start > width:
         end = piece_end(line, start, width)
         parts.append(line[start:end].strip())

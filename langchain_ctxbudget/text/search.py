@@ -14,7 +14,7 @@ from langchain_ctxbudget.text.words import terms
 
 _MAX_TERMS = 12
 _MAX_HITS = 300  # places read for one term, newest first; a term with more says little
-_TRIES_PER_HIT = 10  # a term also turns up inside other words
+_MAX_TRIES = 3_000  # places looked at, since a term also turns up inside other words
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
 _RELATED = 0.5  # what "mentorship" counts for in a search for "mentor"
 _MIN_RELATED = 4  # letters; a shorter stem starts too many other words
@@ -43,6 +43,7 @@ class Corpus:
     def __init__(self, texts: Iterable[str]) -> None:
         parts = [_encode(text.lower()) for text in texts]
         self._data = b"\n".join(parts)
+        self._is_ascii = self._data.isascii()
         self._starts = list(accumulate((len(part) + 1 for part in parts), initial=0))
 
     def __len__(self) -> int:
@@ -78,11 +79,13 @@ class Corpus:
     def _count(self, term: str, max_hits: int) -> tuple[dict[int, float], float]:
         """How often each text holds `term`, and the share of the corpus that was read."""
         data, needle = self._data, _encode(prefix(term))
+        if self._is_ascii and not needle.isascii():
+            return {}, 1.0
         spaced, inflects = needle[:1].isalnum(), needle.isalpha()
         counts: dict[int, float] = defaultdict(float)
         worth: dict[bytes, float] = {}
         at, hits = len(data), 0
-        for _ in range(max_hits * _TRIES_PER_HIT):
+        for _ in range(_MAX_TRIES):
             if (at := data.rfind(needle, 0, at)) < 0:
                 return counts, 1.0
             if spaced and data[at - 1 : at].isalnum():

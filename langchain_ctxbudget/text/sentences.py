@@ -25,7 +25,8 @@ _ABBREVIATION = re.compile(
     r"|[b-df-hj-np-tv-xz]{2,4}|etc|incl|inkl|evtl|a?p?prox|ca|\d{1,2}(?:\.\d{1,2})?)$"
 )
 _SHORT_NAME = re.compile(r"(?<!\w)[A-Z]\w{2,4}$")  # before a number, as in "Sept. 2025"
-_LEADS_ON = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|vs|e\.g|i\.e)$")  # even before a capital
+_NEVER_LAST = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "vs", "e.g", "i.e")
+_AFTER_NEVER_LAST = re.compile("|".join(rf"(?<=\b{re.escape(word)})\." for word in _NEVER_LAST))
 _WORD_CHARS = 8  # read before a stop: the longest abbreviation, and the space before it
 _CLAUSE_ENDS = ("；", "，", " ")
 _ASCII_RUN = re.compile(r"[!#-+\--:=?-~]*+")  # such as a link or base64
@@ -43,6 +44,7 @@ _BETWEEN_PAUSES = 66  # where spaces serve as punctuation, a few clauses make a 
 _LONGEST = 480
 
 _SAMPLE_CHARS = 3_000
+_STOPS_TRIED = 10  # for the end of one piece
 
 
 def sentence_ends(text: str, start: int = 0) -> Iterator[int]:
@@ -96,7 +98,9 @@ def piece_end(text: str, start: int, width: int) -> int:
     if after_line := text.rfind("\n", low, high) + 1:
         return after_line
     before = high
-    while found := _LAST_STOP.match(text, low, before):
+    for _ in range(_STOPS_TRIED):
+        if not (found := _LAST_STOP.match(text, low, before)):
+            break
         before, end = found.span("stop")
         if _ends_sentence(text, before, end):
             return end
@@ -128,7 +132,7 @@ def _ends_sentence(text: str, start: int, end: int) -> bool:
     """Whether the stop at this span ends a sentence. In doubt, what follows it decides."""
     if not text[start].isascii():
         return text[start] != "；"
-    if text[start] == "." and _LEADS_ON.search(_word_before(text, start)):
+    if _AFTER_NEVER_LAST.match(text, start):
         return False
     following = text[end : end + 1]
     if not (following.islower() or following.isdigit()):
@@ -142,13 +146,9 @@ def _may_abbreviate(text: str, start: int, end: int) -> bool:
     """Whether the stop at this span may be the dot of an abbreviation."""
     if text[start] != ".":
         return False
-    word = _word_before(text, start)
+    word = text[max(start - _WORD_CHARS, 0) : start]
     is_dated = text[end : end + 1].isdigit() and _SHORT_NAME.search(word)
     return bool(is_dated or _ABBREVIATION.search(word))
-
-
-def _word_before(text: str, at: int) -> str:
-    return text[max(at - _WORD_CHARS, 0) : at]
 
 
 def _clauses(sentence: str) -> list[str]:
