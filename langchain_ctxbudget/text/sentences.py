@@ -25,6 +25,7 @@ _ABBREVIATION = re.compile(
     r"|[b-df-hj-np-tv-xz]{2,4}|etc|incl|inkl|evtl|a?p?prox|ca|\d{1,2}(?:\.\d{1,2})?)$"
 )
 _SHORT_NAME = re.compile(r"(?<!\w)[A-Z]\w{2,4}$")  # before a number, as in "Sept. 2025"
+_NAME_OR_LETTER = re.compile(r" (?!Inc|Co$|Ltd|[JS]r)[A-Z][a-z]{0,2}$")  # "Rio. any tips?"
 _NEVER_LAST = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "vs", "e.g", "i.e")
 _AFTER_NEVER_LAST = re.compile("|".join(rf"(?<=\b{re.escape(word)})\." for word in _NEVER_LAST))
 _WORD_CHARS = 8  # read before a stop: the longest abbreviation, and the space before it
@@ -139,6 +140,8 @@ def _ends_sentence(text: str, start: int, end: int) -> bool:
         return True
     if text[start + 1] in _CLOSERS:  # it ends a quotation or an aside
         return False
+    if following.islower() and _NAME_OR_LETTER.search(text[max(start - _WORD_CHARS, 0) : start]):
+        return True
     return text[start - 1 : start].isdigit() or not _may_abbreviate(text, start, end)
 
 

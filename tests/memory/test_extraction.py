@@ -36,6 +36,12 @@ def test_a_rewrite_that_changes_the_meaning_gives_way_to_the_users_words(said, q
     assert fact.text == said
 
 
+@pytest.mark.parametrize("said", ["I moved to Rio.", "I take vitamin D.", "I am vegetarian."])
+def test_a_statement_is_learned_though_a_question_follows_in_lower_case(said):
+    [fact] = learned([f"{said} any tips?"], claim(said))
+    assert fact.text == said
+
+
 @pytest.mark.parametrize(
     ("said", "quote"),
     [
