@@ -172,8 +172,9 @@ class Relations:
         answer = heard[0]
         question = next((s for s in reversed(said[-MOST_LINES:]) if "question" in s.traits), None)
         opening = _FIRST_CLAUSE.match(answer.text)
-        is_short = opening and size(opening[0]) <= _SHORT_ANSWER and "question" not in answer.traits
-        if question and is_short:
+        opens_briefly = opening and size(opening[0]) <= _SHORT_ANSWER
+        is_short = opens_briefly or size(answer.text) <= _SHORT_MESSAGE
+        if question and is_short and "question" not in answer.traits:
             self.needs[answer] += with_options(said, question)
         if answer.kind == REPLY:
             is_next = answer.number == said[0].number + 1
