@@ -56,20 +56,20 @@ class Fitted(Generic[M]):
 
 
 def fit_call(call: ModelCall, saver: StateSaver) -> Fitted[BaseMessage]:
-    """The whole flow, which every entry point goes through."""
+    """The flow that every entry point goes through. An adapter then archives, and retries."""
     last = saver.load(call.target)
     capacity, digests = Capacity(call, last), Digests(call, last, saver)
-    fetched = call.fetch_for_recall()
+    fetched = call.read_archive_for_recall()
     room = capacity.room()  # what the system prompt, the tools and the reserve leave
     while True:
         capacity.require(room)
         # Plan: slim and count the new steps, and fold whenever the request is full.
         view = View(call.history, call.meter, limits_of(call.settings, room), fetched)
-        plan, recalled = last.so_far(call.history, call.signature, room)
-        plan, arrivals = extend(plan, view)
-        # Write what the request gains. Only these stages may call a model or a store.
-        recalled = recall_passages(call, view, digests, plan.fold, arrivals, recalled)
-        digest = digests.final(view, recalled.thinned(plan.fold))
+        plan, recalled = last.reusable_plan(call.history, call.signature, room)
+        plan, new_steps = extend(plan, view)
+        # Add passages, the digest and long-term facts, which may take a model or a store.
+        recalled = recall_passages(call, view, digests, plan.fold, new_steps, recalled)
+        digest = digests.final(view, recalled.with_smaller_digest(plan.fold))
         facts, memory = recall_facts(call, view.limits, plan.fold, last.memory)
         state = State(
             call.signature, room, call.target, call.static.key, plan, recalled, digest,
@@ -78,15 +78,15 @@ def fit_call(call: ModelCall, saver: StateSaver) -> Fitted[BaseMessage]:
             summary=digests.summary,
             memory=memory,
         )  # fmt: skip
+        # Assemble, under the provider's rules. Some need to know where the prefix last changed.
         state.rewritten = state.rewritten_since(last, call.history)
-        # Assemble, under the provider's rules.
         additions = Additions(digest.text, recalled.passages, facts)
         request = assemble(view, plan, additions, call.static, call.model, state.rewritten)
         if (excess := request.tokens - capacity.tokens) <= 0:
             break
         room -= max(excess, int(room * _RETREAT))  # rare: those rules added more than was allowed
 
-    state.counted = request.tokens if call.learns else 0
+    state.counted = request.tokens if call.learns else 0  # to compare with the reply's usage
     state.has_cuts = bool(plan.fold.cut or request.shortened)
     saved = saver.save(state)
     report = explain(call, capacity, last, state, request, digests.summary_tokens)
@@ -100,10 +100,16 @@ def fit_or_report(call: ModelCall, saver: StateSaver) -> Fitted[BaseMessage]:
     try:
         return fit_call(call, saver)
     except BudgetError as error:
-        if call.applies:
+        if call.is_sent:
             raise
-        parts, notes = error.parts, (str(error),)
-        report = Report(call.limit, parts, parts, call.meter.exact, notes=notes, applied=False)
+        report = Report(
+            call.limit,
+            before=error.parts,
+            after=error.parts,
+            exact=call.meter.exact,
+            notes=(str(error),),
+            applied=False,
+        )
         announce(call, report)
         return Fitted([], report, saver.save(State()))
 
@@ -169,7 +175,7 @@ class ContextBudget(Settings):
         given = CallerMessages(messages)
         call = ModelCall(self, describe(self.model), given.messages, tools or (), user=user)
         fitted = fit_or_report(call, StateSaver(self, call.history, call.notes, state, user=user))
-        request = given.restore(fitted.messages) if call.applies else given.items
+        request = given.restore(fitted.messages) if call.is_sent else given.items
         return Fitted(request, fitted.report, fitted.state)
 
     async def afit(

@@ -94,7 +94,7 @@ class Attempts:
             from langchain_ctxbudget.stages.archiving import archive_folded
 
             self.update |= archive_folded(call, state)
-        return fitted.messages if call.applies else list(self._messages)
+        return fitted.messages if call.is_sent else list(self._messages)
 
     async def afit(self) -> list[BaseMessage]:
         """`fit`, off the event loop."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from langchain_ctxbudget.plan.fold import Fold
-from langchain_ctxbudget.plan.walk import Arrival
+from langchain_ctxbudget.plan.walk import NewStep
 
 JOINT = 4
 """Tokens allowed for joining passages to their message."""
@@ -34,24 +34,24 @@ class Recalled(NamedTuple):
     borrowed: int = 0
     changed_at: int = 0
 
-    def thinned(self, fold: Fold) -> Fold:
+    def with_smaller_digest(self, fold: Fold) -> Fold:
         """`fold`, with the digest that these passages leave it."""
         return fold._replace(digest=fold.digest - self.borrowed)
 
-    def room(self, arrival: Arrival, trigger: int) -> int:
-        """The tokens that all passages may take once `arrival` is in the request."""
-        return trigger - arrival.used + self.borrowed
+    def room(self, new_step: NewStep, trigger: int) -> int:
+        """The tokens that all passages may take once `new_step` is in the request."""
+        return trigger - new_step.used + self.borrowed
 
-    def borrowing(self, tokens: int, arrival: Arrival) -> Recalled:
+    def borrowing(self, tokens: int, new_step: NewStep) -> Recalled:
         if tokens == self.borrowed:
             return self
-        return self._replace(borrowed=tokens, changed_at=arrival.step.last)
+        return self._replace(borrowed=tokens, changed_at=new_step.step.last)
 
-    def making_way(self, arrival: Arrival, trigger: int) -> Recalled:
+    def making_way(self, new_step: NewStep, trigger: int) -> Recalled:
         """What still fits. All older passages go at once, so that the prefix breaks once."""
-        room, question = self.room(arrival, trigger), arrival.step.question
+        room, question = self.room(new_step, trigger), new_step.step.question
         if not self.passages or sum(p.tokens for p in self.passages) <= room:
             return self
         latest = self.passages[-1]
         stays = question and latest.number == question.number and latest.tokens <= room
-        return self._replace(passages=(latest,) if stays else (), changed_at=arrival.step.last)
+        return self._replace(passages=(latest,) if stays else (), changed_at=new_step.step.last)

@@ -16,8 +16,9 @@ from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.messages.steps import Step
 from langchain_ctxbudget.plan.limits import Limits
 from langchain_ctxbudget.providers import Meter
-from langchain_ctxbudget.recall.tool import RECALL_TOOL, answer
+from langchain_ctxbudget.recall.tool import answer
 from langchain_ctxbudget.slim import Slimmer, densify, shorten, slim
+from langchain_ctxbudget.slim.marks import mark_after_own_function
 from langchain_ctxbudget.text.fitting import largest_fit
 
 _REWRITES: CacheKeys[tuple[str, int]] = CacheKeys()
@@ -87,7 +88,7 @@ class Rewriter:
             )
 
         def by_own_function(room: int) -> str:
-            mark = f'\n[shortened; {RECALL_TOOL}("{handle}") has all]'
+            mark = f"\n{mark_after_own_function(handle)}"
             text = own(result.text, max(room - count(mark), 1))
             if not isinstance(text, str):
                 kind = type(text).__name__

@@ -49,14 +49,14 @@ class Plan:
         )
 
 
-class Arrival(NamedTuple):
+class NewStep(NamedTuple):
     """A step that has joined the request, and the tokens `used` once it had."""
 
     step: Step
     used: int
 
 
-def extend(last: Plan, view: View) -> tuple[Plan, list[Arrival]]:
+def extend(last: Plan, view: View) -> tuple[Plan, list[NewStep]]:
     """`last`, carried on to the end of the history, and the new steps since its latest fold."""
     history, limits = view.history, view.limits
     if last.seen:
@@ -65,7 +65,7 @@ def extend(last: Plan, view: View) -> tuple[Plan, list[Arrival]]:
         plan = Plan(history.archived.count, totals=dict(history.archived.totals))
         _start_from(first_fold(view), plan, view)
 
-    arrivals: list[Arrival] = []
+    new_steps: list[NewStep] = []
     for step in view.steps(plan.seen):
         for entry in step.entries:
             plan.totals[entry.who] = plan.totals.get(entry.who, 0) + view.size(entry)
@@ -77,10 +77,10 @@ def extend(last: Plan, view: View) -> tuple[Plan, list[Arrival]]:
             keep = steps_in_turns(shown, limits.max_turns)
             _start_from(fold_steps(view, shown, keep=keep), plan, view)
         if plan.fold.at == step.last:
-            arrivals.clear()
-        arrivals.append(Arrival(step, plan.used))
+            new_steps.clear()
+        new_steps.append(NewStep(step, plan.used))
     plan.seen, plan.hash = len(history), history.hash_up_to(len(history))
-    return plan, arrivals
+    return plan, new_steps
 
 
 def _start_from(fold: Fold, plan: Plan, view: View) -> None:

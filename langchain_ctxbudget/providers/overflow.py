@@ -13,7 +13,7 @@ from langchain_core.exceptions import (
     ModelRateLimitError,
 )
 
-from langchain_ctxbudget.providers.registry import registered_families
+from langchain_ctxbudget.providers.registry import known_families
 
 # Patterns are searched for in lower case. `#` stands for the number that is wanted.
 _TOO_LONG = (
@@ -108,7 +108,7 @@ def read_overflow(error: BaseException) -> Overflow | None:
         or re.search("|".join(_THROTTLED), text)
     ):
         return None
-    for family in registered_families():  # whatever the model, as a gateway may stand between
+    for family in known_families():  # whatever the model, as a gateway may stand between
         if family.too_long and (found := re.search(family.too_long, text, re.IGNORECASE)):
             return _numbers(text, found.groupdict(""))
     if (

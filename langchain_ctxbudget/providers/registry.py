@@ -50,9 +50,9 @@ def register_family(family: Family) -> Callable[[], None]:
     return unregister
 
 
-def registered_families() -> tuple[Family, ...]:
-    """The newest first."""
-    return _registered
+def known_families() -> tuple[Family, ...]:
+    """The newest registration first, and the built-in ones last."""
+    return (*_registered, *FAMILIES)
 
 
 def family_of(name: str) -> Family:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from langchain_ctxbudget.slim.marks import mark, way_to_read
 from langchain_ctxbudget.text.fitting import largest_fit
 
 _AIM, _WELL_USED = 0.97, 0.93  # shares of the limit
@@ -18,7 +19,7 @@ class Allowance:
 
     def __init__(self, text: str, limit: int, count: Callable[[str], int], handle: str) -> None:
         self.limit = limit
-        self._recall = f'recall_history("{handle}")'
+        self._handle = handle
         self._count = count
         self._characters_per_token = _USUAL_CHARACTERS_PER_TOKEN
         self.is_enough = self.holds(text)
@@ -49,12 +50,12 @@ class Allowance:
 
     def mark(self, missing: str) -> str:
         """The note that says what is missing and how to read it."""
-        return f"[… {missing}; {self._recall} has all]"
+        return mark(missing, self._handle)
 
     def tiny_mark(self) -> str:
         """The most that can be said when nothing of the result fits."""
-        marks = (self.mark("cut"), self._recall, "…")
-        return next((mark for mark in marks if self._count(mark) <= self.limit), "")
+        marks = (self.mark("cut"), way_to_read(self._handle), "…")
+        return next((text for text in marks if self._count(text) <= self.limit), "")
 
     def _tokens(self, text: str) -> int:
         if len(text) > _SURELY_OVER * self.size + _MARK_ROOM:

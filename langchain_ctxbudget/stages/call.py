@@ -29,7 +29,7 @@ class ModelCall:
         limit: The tokens that the request may use, as the provider counts.
         target: The model and window. A new window is a new target, as the server may have changed.
         signature: The settings and the way of counting. A plan holds only under the same.
-        applies: Whether the fitted request is sent. A thread with an archive is fitted even in
+        is_sent: Whether the fitted request is sent. A thread with an archive is fitted even in
             report-only mode, as its messages alone would lack their start.
         notes: What the stages have to say in the report.
     """
@@ -54,8 +54,8 @@ class ModelCall:
         self.limit = input_limit(settings, model)
         self.target = f"{model.name}@{settings.window}-{model.output}"
         self.signature = f"{self.meter.name}/{settings.signature}"
-        self.applies = not settings.report_only or bool(self.history.archived.count)
-        self.learns = learns and self.applies
+        self.is_sent = not settings.report_only or bool(self.history.archived.count)
+        self.learns = learns and self.is_sent
         self.notes = Notes()
 
     def recallable(self, last: int, *, everything: bool) -> list[Entry]:
@@ -63,7 +63,7 @@ class ModelCall:
         archived = self.archive.read(everything=everything)
         return [*archived, *self.history.between(self.history.archived.count, last)]
 
-    def fetch_for_recall(self) -> Fetched:
+    def read_archive_for_recall(self) -> Fetched:
         """The archive's messages, if the plan needs them to answer the recall tool."""
         if self.history.archived.count and any(map(is_placeholder, self.history.entries)):
             return Fetched(self.archive.read(everything=True), self.archive.trouble)

@@ -35,7 +35,7 @@ def explain(
         prefix_break=state.prefix_break(last, call.history),
         cached=capacity.usage.cached / capacity.usage.input if capacity.usage else None,
         notes=(*_notes(call, calibration, request, fold), *call.notes),
-        applied=call.applies,
+        applied=call.is_sent,
     )
 
 

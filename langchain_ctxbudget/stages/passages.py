@@ -10,7 +10,7 @@ from langchain_ctxbudget.messages.steps import Step
 from langchain_ctxbudget.plan.fold import Fold, spare_in_digest
 from langchain_ctxbudget.plan.passages import JOINT, Passages, Recalled
 from langchain_ctxbudget.plan.view import View
-from langchain_ctxbudget.plan.walk import Arrival
+from langchain_ctxbudget.plan.walk import NewStep
 from langchain_ctxbudget.recall.passages import passages
 from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.stages.digests import Digests
@@ -28,34 +28,34 @@ def recall_passages(
     view: View,
     digests: Digests,
     fold: Fold,
-    arrivals: Sequence[Arrival],
+    new_steps: Sequence[NewStep],
     so_far: Recalled,
 ) -> Recalled:
-    """The passages once `arrivals` have joined a request that had those `so_far`."""
+    """The passages once `new_steps` have joined a request that had those `so_far`."""
     limits = view.limits
-    recalled = Recalled() if arrivals and arrivals[0].step.last == fold.at else so_far
+    recalled = Recalled() if new_steps and new_steps[0].step.last == fold.at else so_far
 
     def search(step: Step, limit: int) -> str:
-        thinned = recalled.thinned(fold)
+        thinned = recalled.with_smaller_digest(fold)
         return _search(call, view, digests, step, thinned, limit) if limit > 0 else ""
 
-    for arrival in arrivals if fold.cut else ():
-        step = arrival.step
+    for new_step in new_steps if fold.cut else ():
+        step = new_step.step
         if step.lead is step.question and fold.cut < step.lead.number:
             text = search(step, limits.recalled)
-            tokens, room = view.meter.text(text) + JOINT, recalled.room(arrival, limits.trigger)
+            tokens, room = view.meter.text(text) + JOINT, recalled.room(new_step, limits.trigger)
             if not text:  # the user has moved on
-                recalled = recalled.borrowing(0, arrival)
+                recalled = recalled.borrowing(0, new_step)
             elif tokens > room:
                 if room < tokens * _WORTH_BORROWING:
                     most = int(spare_in_digest(view, fold) * _DIGEST_LENDS)
-                    recalled = recalled.borrowing(min(tokens, most), arrival)
-                    room = recalled.borrowed + int((limits.trigger - arrival.used) * _FREE_TAKEN)
+                    recalled = recalled.borrowing(min(tokens, most), new_step)
+                    room = recalled.borrowed + int((limits.trigger - new_step.used) * _FREE_TAKEN)
                 text = search(step, min(room - JOINT, limits.recalled))
             if text:
                 new = Passages(step.lead.number, text, view.meter.text(text) + JOINT)
                 recalled = recalled._replace(passages=(*recalled.passages, new))
-        recalled = recalled.making_way(arrival, limits.trigger)
+        recalled = recalled.making_way(new_step, limits.trigger)
     return recalled
 
 

@@ -1,1 +1,1 @@
-"""What one fit hands to the next. `saver.py` is the only place that loads or saves it."""
+"""What one fit hands to the next. Every fit loads and saves it through `saver.py`."""

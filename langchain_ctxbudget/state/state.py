@@ -49,9 +49,9 @@ class State:
     @property
     def fold(self) -> Fold:
         """The fold that `digest` was written for."""
-        return self.recalled.thinned(self.plan.fold)
+        return self.recalled.with_smaller_digest(self.plan.fold)
 
-    def so_far(self, history: History, signature: str, room: int) -> tuple[Plan, Recalled]:
+    def reusable_plan(self, history: History, signature: str, room: int) -> tuple[Plan, Recalled]:
         """The plan and its passages if they still hold, or else empty ones."""
         holds = (self.signature, self.room) == (signature, room) and self.plan.leads_to(history)
         return (self.plan, self.recalled) if holds else (Plan(), Recalled())
