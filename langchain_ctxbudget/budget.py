@@ -59,7 +59,7 @@ def fit_call(call: ModelCall, saver: StateSaver) -> Fitted[BaseMessage]:
     """The flow that every entry point goes through. An adapter then archives, and retries."""
     last = saver.load(call.target)
     capacity, digests = Capacity(call, last), Digests(call, last, saver)
-    fetched = call.read_archive_for_recall()
+    fetched, memory = call.read_archive_for_recall(), last.memory
     room = capacity.room()  # what the system prompt, the tools and the reserve leave
     while True:
         capacity.require(room)
@@ -70,7 +70,7 @@ def fit_call(call: ModelCall, saver: StateSaver) -> Fitted[BaseMessage]:
         # Add passages, the digest and long-term facts, which may take a model or a store.
         recalled = recall_passages(call, view, digests, plan.fold, new_steps, recalled)
         digest = digests.final(view, recalled.with_smaller_digest(plan.fold))
-        facts, memory = recall_facts(call, view.limits, plan.fold, last.memory)
+        facts, memory = recall_facts(call, view.limits, plan.fold, memory)
         state = State(
             call.signature, room, call.target, call.static.key, plan, recalled, digest,
             facts={number: fingerprint(text) for number, text in facts.items()},

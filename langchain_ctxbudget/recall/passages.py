@@ -56,6 +56,7 @@ def passages(
     recent: str,
     shown: str,
     limit: int,
+    most: int | None = None,
     count: Callable[[str], int],
     embeddings: Embeddings | None = None,
 ) -> str:
@@ -72,18 +73,20 @@ def passages(
         later: The messages after them, which may have replaced what they say.
         recent: The text of the last few messages that are still in the request.
         shown: The digest. What it holds word for word is not repeated.
-        limit: The most tokens that the block may take.
+        limit: The tokens for a question that plainly looks back. Any other gets a share of them.
+        most: The tokens that the request has room for, if they are fewer.
         count: Counts the tokens of a text. It is called a few times.
         embeddings: Adds search by meaning. Its errors are raised.
     """
     wanted = intent(question, recent)
-    if not folded or limit * wanted.share < _MIN_TOKENS:
+    most = limit if most is None else most
+    if not folded or min(limit * wanted.share, most) < _MIN_TOKENS:
         return ""
     positions, corpus = _CORPORA.get(key) or _index(folded, key)
     matches = {term: corpus.match(term) for term in wanted.terms}
     label = Labels([*folded, *later])
     if beyond := _beyond_horizon(question, folded, matches):
-        return _block(_quotes(*beyond, shown, label), int(limit * wanted.share), count)
+        return _block(_quotes(*beyond, shown, label), min(int(limit * wanted.share), most), count)
     if wanted.share < _SURE and not _names_something(wanted, matches, recent):
         return ""
     scores = bm25(matches.values())
@@ -93,7 +96,7 @@ def passages(
         confidence = max(confidence, _MEANING_ALONE)
         cosines = similarities(question, [folded[i] for i in positions], embeddings)
         scores = _fuse(scores, cosines)
-    if (room := int(limit * wanted.share * confidence)) < _MIN_TOKENS:
+    if (room := min(int(limit * wanted.share * confidence), most)) < _MIN_TOKENS:
         return ""
     needles = {prefix(term): match.rarity for term, match in matches.items()}
     ranked = [folded[positions[i]] for i in _rank(scores, len(corpus))]

@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from langchain_ctxbudget.archive.reader import Archive
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.notes import Notes
@@ -16,6 +17,9 @@ from langchain_ctxbudget.plan.static import Static
 from langchain_ctxbudget.providers import ModelInfo, meter_for
 from langchain_ctxbudget.recall.tool import is_placeholder
 from langchain_ctxbudget.settings import Settings, input_limit
+
+_FETCHED: CacheKeys[Fetched] = CacheKeys()
+_BYTES_AN_ENTRY = 1_500
 
 
 class ModelCall:
@@ -65,9 +69,14 @@ class ModelCall:
 
     def read_archive_for_recall(self) -> Fetched:
         """The archive's messages, if the plan needs them to answer the recall tool."""
-        if self.history.archived.count and any(map(is_placeholder, self.history.entries)):
-            return Fetched(self.archive.read(everything=True), self.archive.trouble)
-        return Fetched()
+        entries = self.history.entries if self.history.archived.count else []
+        if not (latest := next(filter(is_placeholder, reversed(entries)), None)):
+            return Fetched()
+        if known := _FETCHED.get(name := self.name_up_to(latest.number)):  # read once for each use
+            return known
+        fetched = Fetched(self.archive.read(everything=True), self.archive.trouble)
+        size = _BYTES_AN_ENTRY * len(fetched.entries)
+        return fetched if fetched.trouble else _FETCHED.put(name, fetched, size)
 
     def name_up_to(self, last: int) -> Hashable:
         """Names, in the cache, what is made of the messages up to `last` under these settings."""

@@ -32,39 +32,42 @@ def recall_passages(
     so_far: Recalled,
 ) -> Recalled:
     """The passages once `new_steps` have joined a request that had those `so_far`."""
-    limits = view.limits
     recalled = Recalled() if new_steps and new_steps[0].step.last == fold.at else so_far
-
-    def search(step: Step, limit: int) -> str:
-        thinned = recalled.with_smaller_digest(fold)
-        return _search(call, view, digests, step, thinned, limit) if limit > 0 else ""
-
     for new_step in new_steps if fold.cut else ():
         step = new_step.step
-        if step.lead is step.question and fold.cut < step.lead.number:
-            text = search(step, limits.recalled)
-            tokens, room = view.meter.text(text) + JOINT, recalled.room(new_step, limits.trigger)
-            if not text:  # the user has moved on
-                recalled = recalled.borrowing(0, new_step)
-            elif tokens > room:
-                if room < tokens * _WORTH_BORROWING:
-                    most = int(spare_in_digest(view, fold) * _DIGEST_LENDS)
-                    recalled = recalled.borrowing(min(tokens, most), new_step)
-                    room = recalled.borrowed + int((limits.trigger - new_step.used) * _FREE_TAKEN)
-                text = search(step, min(room - JOINT, limits.recalled))
-            if text:
-                new = Passages(step.lead.number, text, view.meter.text(text) + JOINT)
-                recalled = recalled._replace(passages=(*recalled.passages, new))
-        recalled = recalled.making_way(new_step, limits.trigger)
+        if view.limits.recalled and step.lead is step.question and fold.cut < step.lead.number:
+            recalled = _with_passages(call, view, digests, fold, new_step, recalled)
+        recalled = recalled.making_way(new_step, view.limits.trigger)
     return recalled
 
 
+def _with_passages(
+    call: ModelCall, view: View, digests: Digests, fold: Fold, question: NewStep, before: Recalled
+) -> Recalled:
+    limits, step, recalled = view.limits, question.step, before
+
+    def search(most: int) -> Passages:
+        text = _search(call, view, digests, step, recalled.with_smaller_digest(fold), most)
+        return Passages(step.lead.number, text, view.meter.text(text) + JOINT)
+
+    found, room = search(limits.recalled), before.room(question, limits.trigger)
+    if not found.text:  # the user has moved on
+        return before.borrowing(0, question)
+    if found.tokens > room:
+        if room < found.tokens * _WORTH_BORROWING:
+            lent = min(found.tokens, int(spare_in_digest(view, fold) * _DIGEST_LENDS))
+            recalled = before.borrowing(lent, question)
+            room = lent + int((limits.trigger - question.used) * _FREE_TAKEN)
+        found = search(room - JOINT)
+    return recalled._replace(passages=(*recalled.passages, found)) if found.text else before
+
+
 def _search(
-    call: ModelCall, view: View, digests: Digests, step: Step, fold: Fold, limit: int
+    call: ModelCall, view: View, digests: Digests, step: Step, fold: Fold, most: int
 ) -> str:
     history = call.history
     embeddings = None if call.settings.report_only else call.settings.embeddings
-    name = (call.name_up_to(step.last), fold, limit, id(embeddings))
+    name = (call.name_up_to(step.last), fold, view.limits.recalled, most, id(embeddings))
     if (known := _FOUND.get(name)) is not None:
         return known
     before = step.lead.number - 1
@@ -80,7 +83,8 @@ def _search(
             later=history.between(fold.cut, before),
             recent="\n".join(entry.full_text for entry in recent),
             shown=shown,
-            limit=limit,
+            limit=view.limits.recalled,
+            most=most,
             count=call.meter.text,
             **options,
         )

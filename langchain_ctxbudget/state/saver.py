@@ -7,9 +7,11 @@ paid for, so it also goes to the graph's store.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_core.runnables import ensure_config
 
@@ -41,6 +43,7 @@ _STORE = "The store of summaries"
 # A value holds the summariser, so that the `id` in its key cannot pass to another.
 _COPIES: CacheKeys[tuple[tuple[_Copy, ...], object]] = CacheKeys()
 _SUMMARIES: CacheKeys[tuple[Summary, object]] = CacheKeys()
+_MEMORIES: CacheKeys[str] = CacheKeys()
 _LIMITS: CacheKeys[int] = CacheKeys()
 
 
@@ -74,21 +77,23 @@ class StateSaver:
         self._summarizer = summarizer = settings.active_summarizer
         self._writer = summarizer and summarizer.identity
         opening = history.task and history.task.key
-        memory = settings.memory and settings.memory.identity
-        self._name = (adapter, str(thread), user, memory, self._writer, opening)
+        self._memory = (settings.memory.identity, user) if settings.memory and user else None
+        self._name = (adapter, str(thread), user, self._memory, self._writer, opening)
         self._latest: State | None = None
-        self._known_summary = Summary()
+        self._summary_cut = 0  # of the latest summary that is kept already
+        self._has_own_memory = False
 
     def load(self, target: str) -> State:
         """The state to go on from, in a call to the model and window that `target` names."""
         if self._latest:
             return self._latest
-        state = self._latest_copy() if self._adapter else self._given_to_fit()
-        if state.memory and self._given is None and len(self._history) == 1:
-            state = replace(state, memory=None)  # it may be a new thread with the same words
+        state = self._latest_copy() if self._adapter else load_state(self._given) or State()
+        self._has_own_memory = bool(state.memory)
+        if self._memory and not state.memory:
+            state = replace(state, memory=self._memory_copy())
         if self._summarizer and not self._is_ours(state.summary):
             state = replace(state, summary=Summary())
-        self._known_summary = state.summary
+        self._summary_cut = state.summary.cut
         known = state.calibrations.get(target, Calibration())
         if not known.limit and (limit := _LIMITS.get((self._adapter, target))):
             state = state.with_calibration(target, replace(known, limit=limit))
@@ -97,14 +102,17 @@ class StateSaver:
     def save(self, state: State) -> StateDict:
         """Keep `state` in place of those that led to it, and return it as JSON."""
         self._latest, saved = state, dump_state(state)
-        if self._adapter or state.memory:
+        if self._adapter:
             others = [c for c in self._copies() if not c.state.plan.leads_to(self._history)]
             copies = (_Copy(self._given, saved, state), *others[: _ALIKE - 1])
             size = sum(
                 _BYTES_A_COPY + _BYTES_A_CHARACTER * len(copy.saved["body"]) for copy in copies
             )
             _COPIES.put(self._name, (copies, self._summarizer), size)
-        if self._summarizer and state.summary != self._known_summary:
+        if self._memory and state.memory and self._history.asked and not self._has_own_memory:
+            text = json.dumps(state.memory)
+            _MEMORIES.put((self._memory, self._turn_hashes()[-1]), text, len(text))
+        if self._summarizer and state.summary.cut > self._summary_cut:
             self._save_summary(state.summary)
         return saved
 
@@ -123,7 +131,7 @@ class StateSaver:
                 item = Deadline(_STORE_SECONDS).run(store.get, *self._summary_address())
                 stored = load_summary(item and item.value)
                 known = stored if stored.cut > known.cut and self._is_ours(stored) else known
-        self._known_summary = known
+        self._summary_cut = known.cut
         return known
 
     def _copies(self) -> tuple[_Copy, ...]:
@@ -139,11 +147,21 @@ class StateSaver:
         earlier = (copy.state for copy in copies if copy.state.plan.leads_to(self._history))
         return max(earlier, key=lambda state: state.plan.seen, default=afresh)
 
-    def _given_to_fit(self) -> State:
-        return load_state(self._given) or State(memory=self._latest_copy().memory)
+    def _memory_copy(self) -> dict[str, Any] | None:
+        """What memory kept at the latest call with these user messages, whatever the others."""
+        hashes, entries = self._turn_hashes(), self._history.entries
+        if entries and entries[-1].who == "user" and not entries[-1].message.id:
+            hashes.pop()  # it may be a new thread with the same words
+        texts = (_MEMORIES.get((self._memory, turn)) for turn in reversed(hashes))
+        text = next(filter(None, texts), None)
+        return json.loads(text) if text else None
+
+    def _turn_hashes(self) -> list[int]:
+        turns = ((turn.number, turn.key, turn.message.id) for turn in self._history.asked)
+        return list(accumulate(turns, lambda before, turn: hash((before, turn)), initial=0))[1:]
 
     def _save_summary(self, summary: Summary) -> None:
-        self._known_summary = summary
+        self._summary_cut = summary.cut
         value = dump_summary(summary)
         size = _BYTES_A_COPY + _BYTES_A_CHARACTER * len(value["body"])
         _SUMMARIES.put(self._summary_name(summary.cut), (summary, self._summarizer), size)

@@ -15,6 +15,7 @@ from langgraph.store.memory import InMemoryStore
 from langchain_ctxbudget import (
     ContextBudgetNode,
     Memory,
+    Shares,
     adelete_archive,
     aread_transcript,
     delete_archive,
@@ -84,6 +85,26 @@ def test_another_worker_recalls_an_archived_message(store, query):
     agent, model = shop(saver, store)
     say(agent, f"Recall {query}")
     assert "order A2: parcel P-A2-77 left the depot." in model.requests[-1][-1]
+
+
+def test_the_store_is_not_read_again_for_an_answered_recall():
+    class Counting(InMemoryStore):
+        reads = 0
+
+        def get(self, *args, **kwargs):
+            self.reads += 1
+            return super().get(*args, **kwargs)
+
+    agent, model = shop(
+        InMemorySaver(), store := Counting(), window=4000, shares=Shares(recalled=0)
+    )
+    track_orders(agent, range(60))
+    say(agent, "Recall m11")
+    reads = store.reads
+    for _ in range(3):
+        say(agent, "Thanks")
+    assert "[m11 tool" in "".join(model.requests[-1])
+    assert store.reads == reads > 0
 
 
 def test_a_question_brings_back_an_archived_passage(store):

@@ -72,6 +72,8 @@ def test_recalled_passages_fit_stay_frozen_and_need_no_state(history, budget):
     for earlier, fitted in pairwise(fits):
         assert budget.count(fitted.messages) <= budget.window
         assert fitted.report.prefix_break or extends(fitted.messages, earlier.messages)
+        if fitted.report.prefix_break == "the digest gave way to recalled passages":
+            assert fitted.report.after["recalled"]
     assert fits[-1].messages == budget.fit(history).messages
 
 
