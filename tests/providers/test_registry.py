@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -35,9 +36,9 @@ ACME = Family(
 TALK = [("user", "Next step, please. " * 20), ("assistant", "Done. " * 20)] * 30
 
 
-class AcmeModel(ScriptedModel):
-    model_name: str = "acme-large"
-    refusal: str = "E42: {size:,} units, room for {limit:,}"
+AcmeModel = partial(
+    ScriptedModel, model_name="acme-large", refusal="E42: {size:,} units, room for {limit:,}"
+)
 
 
 @pytest.fixture

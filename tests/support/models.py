@@ -78,10 +78,14 @@ class TooLong(Exception):
     status_code = 400
 
 
-def ScriptedModel(profile=None, **settings):
+def ScriptedModel(profile=None, model_name=None, **settings):
     """A model that plays a `StrictScript`, whose attributes can be read on it."""
     return models.ScriptedModel(
-        respond=StrictScript(**settings), reads_tools=True, disable_streaming=False, profile=profile
+        respond=StrictScript(**settings),
+        reads_tools=True,
+        disable_streaming=False,
+        profile=profile,
+        model_name=model_name,
     )
 
 
