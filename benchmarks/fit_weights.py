@@ -37,7 +37,6 @@ RIDGE = 4.0
 LEAST_WEIGHT = 0.1  # a smaller one is left out
 OLDEST_AGE = -0.1  # a statement must lose worth with age, or a long thread keeps only its start
 GIVEN_CASES = 2.5  # what a case from --cases counts for, as it is the kind that is measured
-UNUSED_SAMPLED = 5  # one in so many of the values that were not used is a row
 PAUSES = 12  # in one transcript, at most
 TAIL_SHARE = 0.1  # of the window, which a typical fold leaves as it is
 LONG_TASK = 1500  # characters
@@ -143,12 +142,10 @@ def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, 
         used = {value for need in ahead for value in (*need.values, *need.lines)}
         survey = survey_at(messages[:pause], window)
         known = {value for statement in survey.shown for value in statement.values}
-        for n, (value, kind, mentions, holder) in enumerate(survey.scorer.value_features(known)):
-            if value in used or n % UNUSED_SAMPLED == 0:
-                features = {"bias": 1, kind: 1} | {r: math.log1p(x) for r, x in mentions.items()}
-                features |= zip(scoring.HOLDER_MEASURES, holder, strict=True)
-                weight = 1 if value in used else UNUSED_SAMPLED
-                yield scoring.value_model(kind), Row(features, value in used, weight)
+        for value, kind, mentions, holder in survey.scorer.value_features(known):
+            features = {"bias": 1, kind: 1} | {r: math.log1p(x) for r, x in mentions.items()}
+            features |= zip(scoring.HOLDER_MEASURES, holder, strict=True)
+            yield scoring.value_model(kind), Row(features, value in used, 1)
 
 
 def poisson(rows: list[Row]) -> dict[str, float]:
