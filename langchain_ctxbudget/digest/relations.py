@@ -32,6 +32,7 @@ _SHORT_MESSAGE = 36  # bytes of a whole message that means nothing without the o
 _FIRST_CLAUSE = re.compile(r"(?:[^,.!，。！、 ]|(?<=[ -~\uac00-\ud7a3]) |[,.](?=\d))*+")
 _OPENING = 3  # sentences of an answer, in which an option is looked for
 _RARE = 4  # of the user's sentences, that hold a term which names a subject
+_CONTENT_WORD = 3  # bytes; "to" and "me" name no subject, however rare
 _SAME_SUBJECT = 0.25  # of a rule's rare terms
 _JUST_AFTER = 2  # messages
 _NEXT_FIGURES = 12  # sentences that are compared, which keeps the time linear
@@ -129,9 +130,8 @@ class Relations:
     def _follow_rules(self, said: list[Statement], holders: Holders) -> None:
         """A rule goes with the user's last words on its subject, which may have replaced it."""
         for rule in (statement for statement in said if STANDING in statement.traits):
-            subject = [
-                holders[t] for t in rule.terms if len(holders[t]) <= _RARE and not t.isdigit()
-            ]
+            words = (t for t in rule.terms if size(t) >= _CONTENT_WORD and not t.isdigit())
+            subject = [holders[t] for t in words if len(holders[t]) <= _RARE]
             shared = Counter(s for some in subject for s in some if s.number > rule.number)
             enough = _SAME_SUBJECT * len(subject)
             later = [s for s, n in shared.items() if n >= enough or "correction" in s.traits]

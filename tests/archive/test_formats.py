@@ -55,7 +55,7 @@ def test_its_state_still_holds_the_plan():
 
 @pytest.mark.parametrize("stored", [STORED, STORED_V2], ids=["v1", "v2"])
 def test_later_digests_still_quote_the_archived_messages(stored):
-    agent, model = restored(stored, window=3000)
+    agent, model = restored(stored, window=3600)
     assert texts(read_transcript(agent, thread()))[2:] == turns_of(range(14))
     track_orders(agent, range(14, 40))
     assert agent.get_state(thread()).values["context_archive"]["version"] == 2
