@@ -36,7 +36,6 @@ class Recording:
         self.static = provider.tools_size(self.tools) + provider.tokens(self.prompt)
         self.static += 2 * provider.FRAMING
         static_text = json.dumps(transcript.tools, ensure_ascii=False) + self.prompt
-        # As in the published figures, a value also counts inside a longer word.
         self.key = AnswerKey(self.messages, static_text)
 
     def replay(self, middleware: Callable[[ScriptedModel], Sequence[Any]], window: int) -> Replay:

@@ -123,10 +123,8 @@ def replay(
     ruler.count(messages, tools=tools)  # names a message that cannot be read
     read = CallerMessages(messages).messages
     static = f"{tools}\n{visible(m for m in read if role_of(m) == 'system')}"
-    key, player = (
-        AnswerKey(read, static, ruler.compiled_patterns),
-        _Player(budget, messages, tools or ()),
-    )
+    key = AnswerKey(read, static, ruler.compiled_patterns)
+    player = _Player(budget, messages, tools or ())
     calls = []
     for call in play(key, player.send, ruler.count, prices or Prices()):
         calls.append(call)

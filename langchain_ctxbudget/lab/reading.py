@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.messages.entries import scalars
+from langchain_ctxbudget.messages.entries import calls_of, scalars
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
 
@@ -29,11 +29,6 @@ def media_of(message: BaseMessage) -> list[Any]:
     """The blocks that are not text."""
     blocks = [] if isinstance(message.content, str) else message.content
     return [block for block in blocks if isinstance(block, dict) and "text" not in block]
-
-
-def calls_of(message: BaseMessage) -> list[dict[str, Any]]:
-    """The tool calls, with those whose arguments are not JSON."""
-    return [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
 
 
 def arguments_of(message: BaseMessage) -> list[str]:

@@ -74,6 +74,13 @@ class Entry(NamedTuple):
         return "\n".join(filter(None, [self.text, *more])) if more else self.text
 
 
+def calls_of(message: BaseMessage) -> list[Any]:
+    """The tool calls, with those whose arguments are not JSON."""
+    if isinstance(message, AIMessage):
+        return [*message.tool_calls, *message.invalid_tool_calls]
+    return []
+
+
 def is_text(block: str | dict[str, Any]) -> bool:
     return isinstance(block, str) or block.get("type") in ("text", "input_text", "output_text")
 

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.messages.entries import Entry, is_blank
+from langchain_ctxbudget.messages.entries import Entry, calls_of, is_blank
 
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 
@@ -59,7 +59,7 @@ def pair(step: Step) -> tuple[BaseMessage | None, list[ToolPair], list[Entry]]:
     for entry in step.entries[1:]:
         waiting.setdefault(getattr(entry.message, "tool_call_id", None), deque()).append(entry)
     answers = []
-    for call in _calls(message):
+    for call in calls_of(message):
         results = waiting.get(call["id"] or "")
         answers.append(ToolPair(call, results.popleft() if results else None))
     if len({call["id"] for call, _ in answers if call["id"]}) < len(answers):
@@ -67,12 +67,6 @@ def pair(step: Step) -> tuple[BaseMessage | None, list[ToolPair], list[Entry]]:
     answers.sort(key=lambda answer: answer.result.number if answer.result else step.last + 1)
     used = {result.key for _, result in answers if result}  # an exact repeat counts as used
     return message, answers, [entry for entry in step.entries[1:] if entry.key not in used]
-
-
-def _calls(message: BaseMessage) -> list[Any]:
-    if isinstance(message, AIMessage):
-        return [*message.tool_calls, *message.invalid_tool_calls]
-    return []
 
 
 def _renumber(lead: Entry, answers: list[ToolPair]) -> tuple[BaseMessage, list[ToolPair]]:
