@@ -14,8 +14,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 from provider import ENCODING, size, tokens
 
 from langchain_ctxbudget import ContextBudgetMiddleware
+from langchain_ctxbudget.lab.message_text import billed_text
 from langchain_ctxbudget.lab.models import ScriptedModel, usage
-from langchain_ctxbudget.lab.reading import billed_text
 
 CLIP_PARTS = 3  # a message is clipped to one part in so many of the room
 CLIP_DIVISOR = 2.2  # two ends, and a tenth to spare for text that is denser there

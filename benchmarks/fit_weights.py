@@ -29,7 +29,7 @@ from langchain_ctxbudget.digest import files_in_hand, scoring
 from langchain_ctxbudget.digest.statements import estimate
 from langchain_ctxbudget.digest.survey import Survey
 from langchain_ctxbudget.lab.hindsight import AnswerKey
-from langchain_ctxbudget.lab.reading import visible
+from langchain_ctxbudget.lab.message_text import visible
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.history import History
 

@@ -12,7 +12,7 @@ from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from langchain_ctxbudget.lab.reading import billed_text
+from langchain_ctxbudget.lab.message_text import billed_text
 
 ENCODING = "o200k_base"
 FRAMING = 4  # the tokens around each message, and around the tools

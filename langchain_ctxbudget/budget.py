@@ -16,10 +16,9 @@ from langchain_ctxbudget.plan.assemble import Additions, assemble
 from langchain_ctxbudget.plan.view import View
 from langchain_ctxbudget.plan.walk import extend
 from langchain_ctxbudget.providers import describe
-from langchain_ctxbudget.providers.sizes import size_of
+from langchain_ctxbudget.providers.meter import size_of
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.settings import Settings, input_limit
-from langchain_ctxbudget.stages.caching import cache_seconds, with_cache_markers
 from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.stages.capacity import Capacity
 from langchain_ctxbudget.stages.digests import Digests
@@ -32,6 +31,7 @@ from langchain_ctxbudget.stages.events import (
 from langchain_ctxbudget.stages.explain import explain
 from langchain_ctxbudget.stages.facts import recall_facts
 from langchain_ctxbudget.stages.passages import recall_passages
+from langchain_ctxbudget.stages.prompt_cache import cache_seconds, with_cache_markers
 from langchain_ctxbudget.state.saver import StateSaver
 from langchain_ctxbudget.state.state import State
 from langchain_ctxbudget.state.stored import StateDict, load_state
@@ -211,6 +211,6 @@ class ContextBudget(Settings):
 
         `bind_tools`, `with_structured_output` and streaming work as before.
         """
-        from langchain_ctxbudget.adapters.model import BudgetedChatModel
+        from langchain_ctxbudget.adapters.wrapped_model import BudgetedChatModel
 
         return BudgetedChatModel.around(model, self)

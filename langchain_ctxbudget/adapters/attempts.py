@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
@@ -17,7 +17,7 @@ from langchain_ctxbudget.errors import BudgetError
 from langchain_ctxbudget.messages.compaction import without_compactions
 from langchain_ctxbudget.notes import logger
 from langchain_ctxbudget.providers import Overflow, describe, read_overflow
-from langchain_ctxbudget.providers.prompt_cache import Lifetime, PromptCache
+from langchain_ctxbudget.providers.cache_markers import Lifetime, PromptCache
 from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.stages.events import announce_call
 from langchain_ctxbudget.state.learnt import Sent
@@ -33,21 +33,21 @@ STATE_KEY = "context_budget"
 
 MAX_RETRIES = 4
 
+T = TypeVar("T")
+Sender = Callable[[list[BaseMessage]], T]
+
 
 class Attempts:
     """The tries at one model call.
 
     Example:
         ```python
-        while True:
-            messages = attempts.fit()
-            with attempts.recovering():
-                return model.invoke(messages)
+        reply = Attempts(adapter, budget, messages, model=model).send(model.invoke)
         ```
 
     Args:
         adapter: Stands for the adapter, whose threads share the limits that servers state.
-        model: The model, if the adapter calls it. It then does so under `recovering`.
+        model: The model, if the adapter calls it. It then does so through `send`.
         graph_state: The state of the graph that the call is made in, if it can be updated.
         unseen: Tokens that are added to the request after it is fitted.
         learns: Whether `unseen` is known well enough for usage to correct our count.
@@ -87,6 +87,20 @@ class Attempts:
         self.update: dict[str, Any] = {}
         self.changed_later = 0
 
+    def send(self, sender: Sender[T]) -> T:
+        """Give `sender` a fitted request, and a tighter one each time that it is too long."""
+        while True:
+            messages = self.fit()
+            with self._recovering():
+                return sender(messages)
+
+    async def asend(self, sender: Sender[Awaitable[T]]) -> T:
+        """`send`, with the fits off the event loop."""
+        while True:
+            messages = await in_thread(self.fit)
+            with self._recovering():
+                return await sender(messages)
+
     def fit(self) -> list[BaseMessage]:
         """The request for the next try."""
         if not self._tries:  # here rather than in `__init__`, to stay off the event loop
@@ -120,12 +134,8 @@ class Attempts:
         """The lifetime of the cache markers that the latest try should get, if any."""
         return None if self._budget.report_only else self._call.marks_for or None
 
-    async def afit(self) -> list[BaseMessage]:
-        """`fit`, off the event loop."""
-        return await in_thread(self.fit)
-
     @contextmanager
-    def recovering(self) -> Iterator[None]:
+    def _recovering(self) -> Iterator[None]:
         """Swallow an overflow error, having learned from it, if a tighter try is worthwhile."""
         try:
             yield

@@ -17,7 +17,7 @@ from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.notes import logger
 from langchain_ctxbudget.plan.limits import MIN_ROOM
 from langchain_ctxbudget.providers import describe, meter_for, read_usage
-from langchain_ctxbudget.providers.sizes import size_of
+from langchain_ctxbudget.providers.meter import size_of
 from langchain_ctxbudget.settings import Amount, check_amount, input_limit, tokens_of
 
 NOTE = "ctxbudget_headroom"

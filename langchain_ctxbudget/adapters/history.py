@@ -14,7 +14,7 @@ from langchain_ctxbudget.adapters.history_runs import Run, Seams, calling_run
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.messages.blocks import blocks_of, fields_of
 from langchain_ctxbudget.messages.calls import answered_by, answers, calls_of, is_result
-from langchain_ctxbudget.providers.prompt_cache import NO_MARKERS
+from langchain_ctxbudget.providers.cache_markers import NO_MARKERS
 from langchain_ctxbudget.settings import Amount
 from langchain_ctxbudget.threads import in_thread
 

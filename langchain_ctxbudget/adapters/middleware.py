@@ -17,9 +17,8 @@ from langchain.agents.middleware.types import (
 from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
-from langchain_ctxbudget.adapters.agent_call import AgentCall
-from langchain_ctxbudget.adapters.copying import OffersTools
-from langchain_ctxbudget.adapters.sending import asend, send
+from langchain_ctxbudget.adapters.later_middleware import AgentCall
+from langchain_ctxbudget.adapters.pickling import OffersTools
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.recall.tool import recall_tool
 
@@ -81,7 +80,7 @@ class ContextBudgetMiddleware(OffersTools, AgentMiddleware[_State, Any, Any]):
         call = self._begin(request)
         while True:
             with call.watching() as attempts:
-                response = send(attempts, lambda fitted: handler(call.request_with(fitted)))
+                response = attempts.send(lambda fitted: handler(call.request_with(fitted)))
                 return ExtendedModelResponse(response, Command(update=call.update))
 
     async def awrap_model_call(
@@ -92,7 +91,7 @@ class ContextBudgetMiddleware(OffersTools, AgentMiddleware[_State, Any, Any]):
         call = self._begin(request)
         while True:
             with call.watching() as attempts:
-                response = await asend(attempts, lambda fitted: handler(call.request_with(fitted)))
+                response = await attempts.asend(lambda fitted: handler(call.request_with(fitted)))
                 return ExtendedModelResponse(response, Command(update=call.update))
 
     def _begin(self, request: ModelRequest[Any]) -> AgentCall:

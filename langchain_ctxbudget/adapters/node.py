@@ -12,7 +12,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph.message import add_messages
 
 from langchain_ctxbudget.adapters.attempts import STATE_KEY, Attempts
-from langchain_ctxbudget.adapters.copying import OffersTools
+from langchain_ctxbudget.adapters.pickling import OffersTools
 from langchain_ctxbudget.archive import ARCHIVE_KEY
 from langchain_ctxbudget.archive.pointer import pointer_of, remains_of
 from langchain_ctxbudget.budget import ContextBudget
@@ -20,7 +20,7 @@ from langchain_ctxbudget.messages.dicts import CallerMessages
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.messages.identity import is_ours
 from langchain_ctxbudget.providers import describe, meter_for
-from langchain_ctxbudget.providers.sizes import size_of
+from langchain_ctxbudget.providers.meter import size_of
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, recall_tool
 from langchain_ctxbudget.settings.tokens import input_limit
 from langchain_ctxbudget.state.stored import load_state

@@ -13,9 +13,8 @@ from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from langchain_ctxbudget.archive import ARCHIVE_KEY
 from langchain_ctxbudget.archive.batches import Batch, Batches
-from langchain_ctxbudget.archive.pointer import new_pointer, pointer_of, remains_of
+from langchain_ctxbudget.archive.pointer import Pointer, new_pointer, pointer_of, remains_of
 from langchain_ctxbudget.archive.reader import Archive
-from langchain_ctxbudget.archive.resent import resent_span
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.history import Archived, History, who_wrote
 from langchain_ctxbudget.messages.identity import key_of
@@ -52,7 +51,7 @@ class ThreadArchive(Archive):
 
     def without_resent(self, messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
         """`messages` less the archived ones that a client sent again. Its edits are kept."""
-        if not (self._pointer and (span := resent_span(self._pointer, self._messages))):
+        if not (self._pointer and (span := _resent_span(self._pointer, self._messages))):
             return messages
         batches = self._read(everything=True)
         opening = set(_ids(takewhile(_is_system, self._messages)))
@@ -156,3 +155,15 @@ def _is_system(message: BaseMessage) -> bool:
 
 def _removing(ids: Sequence[str | None]) -> dict[str, Any]:
     return {"messages": [RemoveMessage(id=str(id)) for id in ids]} if ids else {}
+
+
+def _resent_span(pointer: Pointer, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """From the first to the last of `messages` that the pointer itself knows to be archived.
+
+    Chat front ends send them again on every turn, and `add_messages` appends them as new.
+    A client that goes back into the archive passes its last message or its last question.
+    """
+    known = {message.id for _, _, message in pointer["kept"]} | {pointer.get("last")}
+    known.discard(None)
+    places = [at for at, message in enumerate(messages) if message.id in known]
+    return list(messages[places[0] : places[-1] + 1]) if places else []

@@ -16,7 +16,7 @@ from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.cli.terminal import console, one_line, table
 from langchain_ctxbudget.lab import sample
 from langchain_ctxbudget.lab.baselines import Window
-from langchain_ctxbudget.lab.reading import role_of, words_of
+from langchain_ctxbudget.lab.message_text import role_of, words_of
 from langchain_ctxbudget.messages.calls import calls_of
 from langchain_ctxbudget.report import Report
 

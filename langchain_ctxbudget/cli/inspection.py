@@ -14,8 +14,8 @@ from langchain_ctxbudget.budget import ContextBudget, Fitted
 from langchain_ctxbudget.cli.terminal import console, one_line, printable, table
 from langchain_ctxbudget.lab import Transcript, load_transcripts
 from langchain_ctxbudget.lab.hindsight import holds
+from langchain_ctxbudget.lab.message_text import role_of, visible
 from langchain_ctxbudget.lab.playback import tool_name
-from langchain_ctxbudget.lab.reading import role_of, visible
 from langchain_ctxbudget.lab.transcripts import blaming
 from langchain_ctxbudget.messages.calls import calls_of
 from langchain_ctxbudget.messages.dicts import CallerMessages

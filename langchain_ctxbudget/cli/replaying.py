@@ -11,8 +11,8 @@ from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.cli.terminal import console, print_json, table
 from langchain_ctxbudget.errors import BudgetError
 from langchain_ctxbudget.lab import Prices, Replay, Transcript, load_transcripts, replay
+from langchain_ctxbudget.lab.message_text import role_of
 from langchain_ctxbudget.lab.playback import Strategy
-from langchain_ctxbudget.lab.reading import role_of
 from langchain_ctxbudget.lab.transcripts import blaming
 from langchain_ctxbudget.messages.dicts import CallerMessages
 

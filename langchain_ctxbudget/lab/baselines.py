@@ -17,7 +17,7 @@ from langchain_core.messages import (
 )
 
 from langchain_ctxbudget.budget import ContextBudget
-from langchain_ctxbudget.lab.reading import role_of, visible
+from langchain_ctxbudget.lab.message_text import role_of, visible
 
 _SUMMARY_PROMPT = "Summarise this conversation in 150 words. Keep ids, amounts and open requests."
 _EXTRAS_SHARE = 0.15  # of the limit, for the summary and again for retrieved passages

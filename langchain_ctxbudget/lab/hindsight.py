@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langchain_ctxbudget.lab.reading import arguments_of, role_of, visible, words_of
+from langchain_ctxbudget.lab.message_text import arguments_of, role_of, visible, words_of
 
 _WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./@-]{2,}[A-Za-z0-9_]")
 _EXACT = re.compile(r"[0-9_./]|[a-z][A-Z]")

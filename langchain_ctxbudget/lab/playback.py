@@ -15,7 +15,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.lab.hindsight import AnswerKey
-from langchain_ctxbudget.lab.reading import billed_text, media_of, role_of, visible
+from langchain_ctxbudget.lab.message_text import billed_text, media_of, role_of, visible
 from langchain_ctxbudget.lab.results import Comparison, Prices, Replay, ReplayedCall
 from langchain_ctxbudget.lab.transcripts import Transcript
 from langchain_ctxbudget.messages.dicts import CallerMessages

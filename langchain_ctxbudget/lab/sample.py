@@ -9,8 +9,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from langchain_ctxbudget.lab.hindsight import holds
+from langchain_ctxbudget.lab.message_text import visible
 from langchain_ctxbudget.lab.models import ScriptedModel
-from langchain_ctxbudget.lab.reading import visible
 from langchain_ctxbudget.lab.shop import TOOLS, sku
 from langchain_ctxbudget.lab.transcripts import Transcript
 from langchain_ctxbudget.messages.dicts import CallerMessages

@@ -19,7 +19,7 @@ from langchain_ctxbudget.plan.static import Static
 from langchain_ctxbudget.plan.view import View
 from langchain_ctxbudget.plan.walk import Plan
 from langchain_ctxbudget.providers import Meter, ModelInfo, conform
-from langchain_ctxbudget.providers.sizes import size_of
+from langchain_ctxbudget.providers.meter import size_of
 
 PARTS = {"user": "user", "assistant": "assistant", "tool": "tool_results"}
 """The report's name for each speaker's tokens."""

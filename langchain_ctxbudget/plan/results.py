@@ -17,7 +17,7 @@ from langchain_ctxbudget.messages.steps import Step, ToolPair
 from langchain_ctxbudget.plan.limits import Limits
 from langchain_ctxbudget.plan.rewrite import Rewriter, Sized
 from langchain_ctxbudget.providers import Meter
-from langchain_ctxbudget.providers.sizes import size_of, size_or_sample
+from langchain_ctxbudget.providers.meter import size_of, size_or_sample
 from langchain_ctxbudget.recall.tool import RECALL_TOOL, is_placeholder
 
 NO_RESULT = "[This call has no recorded result. It may or may not have run.]"

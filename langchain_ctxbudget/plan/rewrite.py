@@ -20,7 +20,7 @@ from langchain_ctxbudget.messages.steps import Step
 from langchain_ctxbudget.plan.attachments import left_out_note, lightened
 from langchain_ctxbudget.plan.limits import Limits
 from langchain_ctxbudget.providers import Meter
-from langchain_ctxbudget.providers.sizes import size_of, size_or_sample
+from langchain_ctxbudget.providers.meter import size_of, size_or_sample
 from langchain_ctxbudget.recall.tool import answer, names_handles, opened
 from langchain_ctxbudget.slim import Slimmer, densify, shorten, slim
 from langchain_ctxbudget.slim.marks import Marks

@@ -12,7 +12,7 @@ from langchain_ctxbudget.messages.calls import answered_by, ids_in, late_results
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.providers import Meter
-from langchain_ctxbudget.providers.sizes import size_of
+from langchain_ctxbudget.providers.meter import size_of
 from langchain_ctxbudget.slim.marks import Marks
 
 

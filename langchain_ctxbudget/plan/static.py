@@ -16,7 +16,7 @@ from langchain_ctxbudget.messages.entries import is_blank
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.messages.identity import fingerprint, key_of
 from langchain_ctxbudget.providers import Meter
-from langchain_ctxbudget.providers.sizes import size_of
+from langchain_ctxbudget.providers.meter import size_of
 
 Schema = dict[str, Any]
 

@@ -29,7 +29,7 @@ from langchain_ctxbudget.plan.results import Results, is_recall
 from langchain_ctxbudget.plan.rewrite import Fetched, Rewriter, Sized
 from langchain_ctxbudget.plan.server_results import orphans, with_fewer_results
 from langchain_ctxbudget.providers import Meter
-from langchain_ctxbudget.providers.sizes import size_of, size_or_sample
+from langchain_ctxbudget.providers.meter import size_of, size_or_sample
 from langchain_ctxbudget.slim.marks import Marks
 from langchain_ctxbudget.text.quoting import defuse
 

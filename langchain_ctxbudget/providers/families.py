@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+SYSTEM_LABEL = "[System message]\n"  # opens a later one, where it must be sent as the user's
+
 
 class ImageRule(NamedTuple):
     """An image costs `base`, plus `per_cell` for each square of `cell` pixels, up to `most`.

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from xxhash import xxh3_64_hexdigest
 
-from langchain_ctxbudget.providers.families import OPENAI, UNKNOWN, Family
-from langchain_ctxbudget.providers.hosts import as_served
-from langchain_ctxbudget.providers.prompt_cache import (
+from langchain_ctxbudget.providers.cache_markers import (
     NO_MARKERS,
     PromptCache,
     cache_for,
     lifetimes_in,
 )
+from langchain_ctxbudget.providers.families import OPENAI, UNKNOWN, Family
+from langchain_ctxbudget.providers.hosts import as_served
 from langchain_ctxbudget.providers.registry import family_of, plain
 from langchain_ctxbudget.providers.windows import hosted_window
 

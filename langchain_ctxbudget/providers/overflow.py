@@ -16,8 +16,7 @@ from langchain_core.exceptions import (
     OutputParserException,
 )
 
-from langchain_ctxbudget.providers.error_numbers import read_amounts
-from langchain_ctxbudget.providers.error_text import sentences_of, words_of
+from langchain_ctxbudget.providers.error_parsing import read_amounts, sentences_of, words_of
 from langchain_ctxbudget.providers.registry import known_families
 
 Unit = Literal["tokens", "bytes", "images"]

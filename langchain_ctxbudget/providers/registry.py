@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 
 from langchain_ctxbudget.forks import fork_safe_lock
 from langchain_ctxbudget.providers.families import FAMILIES, UNKNOWN, Family, ImageRule
-from langchain_ctxbudget.providers.tokens import vocabulary_names
+from langchain_ctxbudget.providers.tokenizer import vocabulary_names
 
 _NEIGHBOURS = tuple(product(("human", "ai", "tool"), repeat=2))
 _ABOVE_ZERO = ("scale", "schema_scale", "window", "cell", "long_side", "short_side")

@@ -22,9 +22,8 @@ from langchain_ctxbudget.messages.blocks import (
 )
 from langchain_ctxbudget.messages.calls import calls_of, is_packed, is_paused
 from langchain_ctxbudget.messages.history import who_wrote
+from langchain_ctxbudget.providers.families import SYSTEM_LABEL
 from langchain_ctxbudget.providers.models import ModelInfo
-
-SYSTEM_LABEL = "[System message]\n"
 
 _NO_OUTPUT = "(no output)"
 _ACKNOWLEDGE = "Noted."

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 
 from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
-from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, quote
+from langchain_ctxbudget.recall.display import CHARS_PER_TOKEN, Labels, best_lines, quote
 from langchain_ctxbudget.recall.intent import Intent, intent
-from langchain_ctxbudget.recall.labels import Labels
 from langchain_ctxbudget.recall.meaning import similarities
 from langchain_ctxbudget.recall.tool import searchable
 from langchain_ctxbudget.text.cutting import clip, head

@@ -12,8 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from langchain_ctxbudget.messages.entries import Entry
-from langchain_ctxbudget.recall.excerpts import CHARS_PER_TOKEN, best_lines, quote
-from langchain_ctxbudget.recall.labels import Labels
+from langchain_ctxbudget.recall.display import CHARS_PER_TOKEN, Labels, best_lines, quote
 from langchain_ctxbudget.text.cutting import cut_before
 from langchain_ctxbudget.text.fitting import largest_fit
 from langchain_ctxbudget.text.search import Corpus, best_terms, bm25, prefix

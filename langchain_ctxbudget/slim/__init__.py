@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext, Slimmer
+from langchain_ctxbudget.slim.head_and_tail import draft_plain
 from langchain_ctxbudget.slim.marks import Marks
-from langchain_ctxbudget.slim.plain import draft_plain
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext, Slimmer
 from langchain_ctxbudget.text.fitting import largest_fit
 
 __all__ = ["Draft", "SlimContext", "Slimmer", "densify", "shorten", "slim"]
@@ -25,7 +25,7 @@ _SURELY_OVER, _MARK_ROOM = 4, 1_000  # so many times the size, and these charact
 
 def densify(text: str) -> str | None:
     """JSON, JSON Lines or a repr as compact JSON, with like records as tables. Nothing is lost."""
-    from langchain_ctxbudget.slim.dense import write_densest
+    from langchain_ctxbudget.slim.json_tables import write_densest
     from langchain_ctxbudget.text.parsing import parse_data, parse_records
 
     if data := parse_data(text):

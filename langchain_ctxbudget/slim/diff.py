@@ -6,10 +6,10 @@ import re
 from bisect import bisect_right
 from itertools import accumulate, zip_longest
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, split_lines
 from langchain_ctxbudget.slim.relevance import relevance
-from langchain_ctxbudget.slim.source import blocks, line_span
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext
+from langchain_ctxbudget.slim.source_code import blocks, line_span
 
 _SAMPLE_CHARS = 5_000  # in which the first hunk starts
 _FILES_IN_TURN, _FILES_LISTED = 50, 2_000

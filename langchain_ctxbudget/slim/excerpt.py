@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from langchain_ctxbudget.forks import cached_property
-from langchain_ctxbudget.slim.draft import SlimContext, mark_length
+from langchain_ctxbudget.slim.slimmer import SlimContext, mark_length
 from langchain_ctxbudget.text.cutting import head, tail, unbroken_runs
 
 _MAX_NAMED = 400_000  # characters searched for names

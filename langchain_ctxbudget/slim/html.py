@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext
-from langchain_ctxbudget.slim.page import STRUCK, UNSTRUCK, Page
+from langchain_ctxbudget.slim.html_text import STRUCK, UNSTRUCK, Page
 from langchain_ctxbudget.slim.prose import draft_passages, split_passages
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext
 
 MAX_CHARACTERS = 3_000_000
 MAX_TAGS = 60_000

@@ -8,16 +8,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from langchain_ctxbudget.slim.data import draft_data
-from langchain_ctxbudget.slim.delimited import draft_delimited
+from langchain_ctxbudget.slim.csv_tables import draft_delimited
 from langchain_ctxbudget.slim.diff import draft_diff
-from langchain_ctxbudget.slim.draft import Draft, SlimContext, Slimmer
+from langchain_ctxbudget.slim.head_and_tail import draft_plain
 from langchain_ctxbudget.slim.html import draft_html
-from langchain_ctxbudget.slim.listing import draft_listing
+from langchain_ctxbudget.slim.json_data import draft_data
 from langchain_ctxbudget.slim.logs import draft_log, draft_run
-from langchain_ctxbudget.slim.plain import draft_plain
+from langchain_ctxbudget.slim.path_lists import draft_listing
 from langchain_ctxbudget.slim.prose import draft_prose
-from langchain_ctxbudget.slim.source import draft_source
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext, Slimmer
+from langchain_ctxbudget.slim.source_code import draft_source
 from langchain_ctxbudget.text.parsing import MAX_CHARACTERS, parse_data, parse_records
 
 MAX_LINES = 200_000

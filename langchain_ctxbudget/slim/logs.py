@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
 from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext
 from langchain_ctxbudget.text.cutting import head
 from langchain_ctxbudget.text.errors import (
     MAX_LINE,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
 from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext
 from langchain_ctxbudget.text.cutting import clip
 from langchain_ctxbudget.text.errors import locate_errors
 from langchain_ctxbudget.text.sentences import piece_end, size

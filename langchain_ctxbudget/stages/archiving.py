@@ -14,7 +14,7 @@ from langchain_ctxbudget.messages.history import Archived
 from langchain_ctxbudget.plan.later_system import standing
 from langchain_ctxbudget.plan.rewrite import Fetched
 from langchain_ctxbudget.plan.view import View
-from langchain_ctxbudget.providers.sizes import size_or_sample
+from langchain_ctxbudget.providers.meter import size_or_sample
 from langchain_ctxbudget.settings import limits_of
 from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.stages.digest_text import digest_of, files_of

@@ -13,10 +13,10 @@ from langchain_ctxbudget.messages.attachments import ANY_LOAD, Load
 from langchain_ctxbudget.messages.entries import Entry, is_compacted
 from langchain_ctxbudget.plan.limits import MIN_ROOM, Limits
 from langchain_ctxbudget.providers import Usage, read_usage
-from langchain_ctxbudget.providers.sizes import size_or_sample
+from langchain_ctxbudget.providers.meter import size_or_sample
 from langchain_ctxbudget.settings import limits_of
-from langchain_ctxbudget.stages.caching import keeps_missing
 from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.stages.prompt_cache import keeps_missing
 from langchain_ctxbudget.state.learnt import LEAST_REAL_WINDOW, Learnt
 from langchain_ctxbudget.state.state import State
 

@@ -9,7 +9,7 @@ from langchain_ctxbudget.digest.stored import load_piece
 from langchain_ctxbudget.plan.assemble import digest_message
 from langchain_ctxbudget.plan.fold import Fold
 from langchain_ctxbudget.plan.limits import Limits
-from langchain_ctxbudget.providers.sizes import size_of
+from langchain_ctxbudget.providers.meter import size_of
 from langchain_ctxbudget.stages.call import ModelCall
 
 _DIGESTS: CacheKeys[Digest] = CacheKeys()

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+
+from langchain_core.messages import AIMessage, BaseMessage
 
 from langchain_ctxbudget.messages.attachments import ANY_LOAD
+from langchain_ctxbudget.messages.entries import Entry
+from langchain_ctxbudget.messages.history import History, who_wrote
 from langchain_ctxbudget.plan.assemble import PARTS, Request
 from langchain_ctxbudget.plan.fold import Fold
 from langchain_ctxbudget.plan.walk import Plan
+from langchain_ctxbudget.providers import Usage, read_usage
+from langchain_ctxbudget.providers.meter import size_of, size_or_sample
 from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.stages.capacity import Capacity
-from langchain_ctxbudget.stages.savings import cacheable, last_usage
-from langchain_ctxbudget.state.calibration import Calibration
-from langchain_ctxbudget.state.learnt import Learnt
+from langchain_ctxbudget.state.learnt import Calibration, Learnt
 from langchain_ctxbudget.state.state import State
 
 
@@ -27,9 +32,9 @@ def explain(
         "tools": static.tool_tokens,
     }
     before |= {part: state.plan.totals.get(who, 0) for who, part in PARTS.items()}
-    correct, prices, usage = learnt.calibration.correct, call.settings.prices, last_usage(call)
+    correct, prices, usage = learnt.calibration.correct, call.settings.prices, _last_usage(call)
     whole, sent = correct(sum(before.values())), correct(request.tokens)
-    of_whole, of_sent = map(correct, cacheable(call, last, state, request))
+    of_whole, of_sent = map(correct, _cacheable(call, last, state, request))
     return Report(
         limit=min(call.limit, learnt.limit or call.limit),
         before=_corrected(before, learnt.calibration),
@@ -95,3 +100,44 @@ def _notes(call: ModelCall, learnt: Learnt, request: Request, fold: Fold) -> Ite
         is_thinned = latest.number <= fold.cut and latest.number not in fold.whole
         if is_thinned or latest.handle in request.shortened:
             yield f"The latest user message, {latest.handle}, is too large to show whole."
+
+
+def _cacheable(call: ModelCall, last: State, state: State, request: Request) -> tuple[int, int]:
+    """The tokens that repeat the call before: of the whole history, and of the request.
+
+    The call before is taken to be the one that made the newest reply. So a call that is fitted
+    twice, or with no state, comes to the same figures.
+    """
+    history, meter, static = call.history, call.meter, call.static.tokens
+    reply = _newest_reply(history)
+    has_new_start = last.plan.seen and (last.target, last.static) != (state.target, state.static)
+    if reply is None or has_new_start:
+        return 0, 0
+    new = sum(size_or_sample(e, meter, state.room) for e in history.between(reply.number - 1))
+    of_whole = max(static + state.plan.tokens - new, 0)
+    rewritten = state.rewritten
+    if last.closing:  # a change to those costs the whole history no less
+        rewritten = state.rewritten_since(replace(last, closing=()), history)
+    if rewritten >= reply.number:
+        return of_whole, static
+    new = sum(size_of(message, meter) for message in _since_reply(request.messages))
+    return of_whole, max(request.tokens - new, 0)
+
+
+def _last_usage(call: ModelCall) -> Usage:
+    """What the provider reported of the call before, or zeros."""
+    reply = _newest_reply(call.history)
+    message = reply.message if reply else None
+    return (isinstance(message, AIMessage) and read_usage(message, call.model)) or Usage(0)
+
+
+def _newest_reply(history: History) -> Entry | None:
+    return next((entry for entry in reversed(history.entries) if entry.who == "assistant"), None)
+
+
+def _since_reply(messages: list[BaseMessage]) -> Iterator[BaseMessage]:
+    for message in reversed(messages):
+        if (who := who_wrote(message)) != "system":
+            yield message
+        if who == "assistant":
+            return

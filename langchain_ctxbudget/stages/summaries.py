@@ -5,16 +5,19 @@ from __future__ import annotations
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.identity import fingerprint
 from langchain_ctxbudget.notes import Notes
-from langchain_ctxbudget.plan.fold import Fold, spare_in_digest
+from langchain_ctxbudget.plan.fold import Fold, fold_steps, spare_in_digest, steps_in_turns
 from langchain_ctxbudget.plan.view import View
-from langchain_ctxbudget.plan.walk import Plan
+from langchain_ctxbudget.plan.walk import Plan, counted
 from langchain_ctxbudget.stages.call import ModelCall
-from langchain_ctxbudget.stages.forecast import covers_enough, fold_to_prepare
 from langchain_ctxbudget.state.saver import StateSaver
 from langchain_ctxbudget.summary.preparation import Preparation
 from langchain_ctxbudget.summary.rolling import SummaryWriter, has_room, shown
 from langchain_ctxbudget.summary.summarizer import Summarizer
 from langchain_ctxbudget.summary.summary import Summary
+
+_NEAR = 0.6  # of the trigger; a fold may come early, and a thread that ends below costs nothing
+_BATCH = 0.25  # of the tokens between two folds, since each call writes the whole summary again
+_MOST_UNREAD = 0.5  # of what a fold takes
 
 
 class Summaries:
@@ -50,7 +53,7 @@ class Summaries:
         if earlier and earlier.is_running:
             return
         last = self._prepared(earlier)
-        fold = fold_to_prepare(view, plan, last.read) if is_live and not last.misses else None
+        fold = _fold_to_prepare(view, plan, last.read) if is_live and not last.misses else None
         if fold is None or not has_room(limit := summary_limit(view, fold)):
             return
         # Stores are used here and never in the background, as they may close with the run.
@@ -82,7 +85,7 @@ class Summaries:
         """What is ready if that will do, or else what comes in time, or else a new summary."""
 
         def will_do(summary: Summary) -> bool:
-            return covers_enough(view, summary.read, self.latest.cut, fold.cut)
+            return _covers_enough(view, summary.read, self.latest.cut, fold.cut)
 
         was_running = preparation is not None and preparation.is_running
         summary = self._prepared(preparation)
@@ -151,3 +154,41 @@ def summary_limit(view: View, fold: Fold) -> int:
     """The summary's share, or less in a tight fold. It never takes what must stay whole."""
     limits, spare = view.limits, spare_in_digest(view, fold)
     return limits.summary * spare // max(spare, limits.summary + limits.digest // 2, 1)
+
+
+def _fold_to_prepare(view: View, plan: Plan, read: int) -> Fold | None:
+    """The next fold as far as it is known, if it is near and takes enough after message `read`."""
+    limits, fold = view.limits, plan.fold
+    if limits.max_turns and plan.turns >= limits.max_turns > 1:
+        steps = view.steps(fold.cut)
+        coming = fold_steps(view, steps, keep=steps_in_turns(steps, limits.max_turns - 1))
+        if coming.cut > max(read, fold.cut):
+            return coming
+    used = counted(plan, limits)
+    exchange = 2 * max(used - fold.digest, 0) // max(plan.seen - fold.cut, 1)
+    if used + exchange < _NEAR * limits.trigger or not (steps := view.steps(fold.cut)):
+        return None
+    # The user's latest message stays in any case, and may be all that a one-off call is about.
+    known = steps[:-1] if steps[-1].lead.who == "user" else steps
+    unread = {step.last: fold.show(step, view).tokens for step in known if step.last > read}
+    batch = max(_BATCH * (limits.trigger - max(limits.low_water, fold.digest)), 1)
+    if sum(unread.values()) < batch:
+        return None
+    # What is yet to come pushes as much out of the steps that a fold would keep now.
+    coming, to_come = fold_steps(view, steps), limits.trigger - used
+    cut = coming.cut
+    for step in known:
+        if step.last > cut and to_come > 0:
+            cut, to_come = step.last, to_come - fold.show(step, view).tokens
+    is_due = sum(tokens for last, tokens in unread.items() if last <= cut) >= batch
+    return coming._replace(cut=cut) if is_due else None
+
+
+def _covers_enough(view: View, read: int, last_cut: int, cut: int) -> bool:
+    """Whether a summary up to message `read` will do for a fold from `last_cut` to `cut`."""
+    if read <= last_cut:
+        return False
+    steps = view.steps(max(last_cut, view.history.archived.count), cut)
+    sizes = {step.last: view.show(step).tokens for step in steps}
+    unread = sum(tokens for last, tokens in sizes.items() if last > read)
+    return unread <= _MOST_UNREAD * sum(sizes.values())

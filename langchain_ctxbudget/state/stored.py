@@ -15,8 +15,7 @@ from langchain_ctxbudget.messages.identity import fingerprint
 from langchain_ctxbudget.plan.fold import Fold
 from langchain_ctxbudget.plan.passages import Passages, Recalled
 from langchain_ctxbudget.plan.walk import Plan
-from langchain_ctxbudget.state.calibration import Calibration
-from langchain_ctxbudget.state.learnt import Learnt, Plateau, ToolSizes
+from langchain_ctxbudget.state.learnt import Calibration, Learnt, Plateau, ToolSizes
 from langchain_ctxbudget.state.state import State
 from langchain_ctxbudget.summary.lines import Line
 from langchain_ctxbudget.summary.summary import Summary

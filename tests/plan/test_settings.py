@@ -10,7 +10,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from langchain_ctxbudget import ContextBudget, Shares
 from langchain_ctxbudget.slim import Draft, Slimmer
-from langchain_ctxbudget.slim.plain import draft_plain
+from langchain_ctxbudget.slim.head_and_tail import draft_plain
 from tests.support.histories import chat, prose, replay, schema, step, support
 from tests.support.models import ScriptedModel, count, exact_budget, extends, size_of, text_of
 

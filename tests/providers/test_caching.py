@@ -27,8 +27,8 @@ from langchain_ctxbudget import (
 )
 from langchain_ctxbudget.lab import replay
 from langchain_ctxbudget.providers import describe
-from langchain_ctxbudget.stages.caching import cache_seconds
 from langchain_ctxbudget.stages.call import ModelCall
+from langchain_ctxbudget.stages.prompt_cache import cache_seconds
 from tests.support.dialects import Anthropic, Chat
 from tests.support.hosts import AnthropicBedrock, Converse, Invoke, OpenRouter
 from tests.support.wire import Reply, Wire, tool_loop

@@ -12,8 +12,8 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 
 from langchain_ctxbudget import ContextBudget
-from langchain_ctxbudget.providers import Meter, describe, meter_for, tokens
-from langchain_ctxbudget.providers.estimate import estimate
+from langchain_ctxbudget.providers import Meter, describe, meter_for, tokenizer
+from langchain_ctxbudget.providers.tokenizer import estimate
 
 CALL = {"id": "c1", "name": "lookup", "args": {"city": "北京", "days": 3}}
 TOOL = {"type": "function", "function": {"name": "lookup", "parameters": {"type": "object"}}}
@@ -44,7 +44,7 @@ def load_with(monkeypatch):
 
     def install(get_encoding):
         monkeypatch.setattr(tiktoken, "get_encoding", get_encoding)
-        monkeypatch.setattr(tokens, "vocabulary", tokens._Vocabularies().get)
+        monkeypatch.setattr(tokenizer, "vocabulary", tokenizer._Vocabularies().get)
 
     return install
 
@@ -62,7 +62,7 @@ def test_a_hanging_download_is_waited_for_once_and_used_when_it_ends(
 ):
     arrived = threading.Event()
     load_with(lambda name: arrived.wait(30) and BYTES)
-    monkeypatch.setattr(tokens, "WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(tokenizer, "WAIT_SECONDS", 0.01)
     names = [meter_for(describe(name)).name for name in ("gpt-4.1", "gpt-4.1", "gpt-4")]
     assert names == ["openai/estimate", "openai/estimate", "gpt-4/estimate"]
     assert ["TIKTOKEN_CACHE_DIR" in line for line in caplog.messages] == [True]

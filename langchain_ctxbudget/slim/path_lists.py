@@ -6,9 +6,9 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import share_matching, split_lines, take
 from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext
 
 _MIN_LINES = 10
 _MIN_NAMES, _MIN_PATHS = 0.8, 0.4  # shares of the lines

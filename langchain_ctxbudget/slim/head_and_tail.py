@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext, mark_length
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext, mark_length
 from langchain_ctxbudget.text import cutting
 from langchain_ctxbudget.text.errors import first_places, locate_errors, shapes, without_colour
 

@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from typing import TypeVar
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Iterable, Iterator
+from contextvars import copy_context
+from typing import Any, TypeVar
 
+from langchain_core.language_models.chat_model_stream import AsyncChatModelStream, ChatModelStream
 from langchain_core.messages import AIMessage, BaseMessage
 
-from langchain_ctxbudget.adapters.attempts import Attempts
+from langchain_ctxbudget.adapters.attempts import Attempts, Sender
 
 T = TypeVar("T")
-Sender = Callable[[list[BaseMessage]], T]
-
-
-def send(attempts: Attempts, sender: Sender[T]) -> T:
-    while True:
-        messages = attempts.fit()
-        with attempts.recovering():
-            return sender(messages)
-
-
-async def asend(attempts: Attempts, sender: Sender[Awaitable[T]]) -> T:
-    while True:
-        messages = await attempts.afit()
-        with attempts.recovering():
-            return await sender(messages)
 
 
 def stream(attempts: Attempts, sender: Sender[Iterable[T]]) -> Iterator[T]:
@@ -41,7 +29,7 @@ def stream(attempts: Attempts, sender: Sender[Iterable[T]]) -> Iterator[T]:
                 break
         return first, pieces
 
-    first, rest = send(attempts, begin)
+    first, rest = attempts.send(begin)
     yield from first
     yield from rest
 
@@ -55,14 +43,14 @@ async def astream(attempts: Attempts, sender: Sender[AsyncIterable[T]]) -> Async
                 break
         return first, pieces
 
-    first, rest = await asend(attempts, begin)
+    first, rest = await attempts.asend(begin)
     try:
         for piece in first:
             yield piece
         async for piece in rest:
             yield piece
     finally:
-        await close(rest)
+        await _close(rest)
 
 
 def _is_empty(piece: object) -> bool:
@@ -80,7 +68,51 @@ def _is_empty(piece: object) -> bool:
     return False
 
 
-async def close(pieces: AsyncIterator[T]) -> None:
+async def _close(pieces: AsyncIterator[T]) -> None:
     """End a stream that its reader has left, which Python does not do for an inner one."""
     if aclose := getattr(pieces, "aclose", None):
         await aclose()
+
+
+def relay(events: Iterator[Any]) -> ChatModelStream:
+    """A `v3` stream. Like a model's, it sends nothing until read, and raises to its reader."""
+    stream, context = ChatModelStream(), copy_context()
+
+    def pump() -> bool:
+        try:
+            if event := context.run(next, events, None):
+                stream.dispatch(event)
+                return True
+        except BaseException as error:
+            stream.fail(error)
+        return False
+
+    stream.bind_pump(pump)
+    return stream
+
+
+async def arelay(events: AsyncIterator[Any]) -> AsyncChatModelStream:
+    stream, context = AsyncChatModelStream(), copy_context()
+
+    async def pump() -> None:
+        try:
+            async for event in events:
+                stream.dispatch(event)
+        except BaseException as error:
+            stream.fail(error)
+            if not isinstance(error, Exception):
+                raise
+
+    async def start() -> None:
+        if stream._producer_task is None:  # the task that closing the stream cancels
+            stream._producer_task = asyncio.create_task(pump(), context=context)
+
+    stream.set_start(start)
+    return stream
+
+
+async def events_of(opening: Awaitable[AsyncChatModelStream]) -> AsyncIterator[Any]:
+    """The events of a model's stream, which is closed when its reader stops."""
+    async with await opening as stream:
+        async for event in stream:
+            yield event

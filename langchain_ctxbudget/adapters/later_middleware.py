@@ -28,9 +28,8 @@ from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.history import History
 from langchain_ctxbudget.plan.static import Static
 from langchain_ctxbudget.providers import describe, meter_for
-from langchain_ctxbudget.providers.markers import marked
+from langchain_ctxbudget.providers.cache_markers import Lifetime, PromptCache, marked
 from langchain_ctxbudget.providers.models import cache_of
-from langchain_ctxbudget.providers.prompt_cache import Lifetime, PromptCache
 from langchain_ctxbudget.recall.tool import RECALL_TOOL
 from langchain_ctxbudget.settings import input_limit
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from langchain_ctxbudget.slim.styles import effects
+from langchain_ctxbudget.slim.html_styles import effects
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext
 from langchain_ctxbudget.slim.excerpt import Excerpt, share_matching, split_lines
 from langchain_ctxbudget.slim.relevance import relevance
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext
 from langchain_ctxbudget.text.errors import locate_errors
 
 _BLOCK_LINES = 24

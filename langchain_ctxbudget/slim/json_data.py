@@ -9,7 +9,8 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
-from langchain_ctxbudget.slim.dense import (
+from langchain_ctxbudget.slim.excerpt import take
+from langchain_ctxbudget.slim.json_tables import (
     SMALL_TABLE,
     Cut,
     Note,
@@ -17,10 +18,9 @@ from langchain_ctxbudget.slim.dense import (
     write_dense,
     write_densest,
 )
-from langchain_ctxbudget.slim.draft import Draft, SlimContext, mark_length
-from langchain_ctxbudget.slim.excerpt import take
 from langchain_ctxbudget.slim.relevance import relevance
-from langchain_ctxbudget.slim.rows import (
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext, mark_length
+from langchain_ctxbudget.slim.table_rows import (
     INDEX_SHARE,
     NAMING_ROWS,
     index_rows,

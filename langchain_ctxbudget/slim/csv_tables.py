@@ -8,9 +8,9 @@ import re
 from collections import Counter
 from itertools import islice
 
-from langchain_ctxbudget.slim.draft import Draft, SlimContext, mark_length
 from langchain_ctxbudget.slim.excerpt import take
-from langchain_ctxbudget.slim.rows import (
+from langchain_ctxbudget.slim.slimmer import Draft, SlimContext, mark_length
+from langchain_ctxbudget.slim.table_rows import (
     INDEX_SHARE,
     NAMING_ROWS,
     index_rows,

@@ -8,8 +8,7 @@ from itertools import islice
 from langchain_core.messages import AIMessage, BaseMessage
 
 from langchain_ctxbudget.providers import read_usage
-from langchain_ctxbudget.providers.markers import marked, markers_in
-from langchain_ctxbudget.providers.prompt_cache import SECONDS, lifetimes_in
+from langchain_ctxbudget.providers.cache_markers import SECONDS, lifetimes_in, marked, markers_in
 from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.state.state import State
 

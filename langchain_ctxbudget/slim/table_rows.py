@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from langchain_ctxbudget.slim.dense import ABSENT
 from langchain_ctxbudget.slim.excerpt import take
+from langchain_ctxbudget.slim.json_tables import ABSENT
 from langchain_ctxbudget.slim.relevance import relevance
 from langchain_ctxbudget.text.errors import locate_errors
 from langchain_ctxbudget.text.parsing import write_data
