@@ -31,7 +31,7 @@ from langchain_ctxbudget.stages.events import (
 from langchain_ctxbudget.stages.explain import explain
 from langchain_ctxbudget.stages.facts import recall_facts
 from langchain_ctxbudget.stages.passages import recall_passages
-from langchain_ctxbudget.stages.prompt_cache import cache_seconds, with_cache_markers
+from langchain_ctxbudget.stages.prompt_cache import cold_at, keeps_missing, with_cache_markers
 from langchain_ctxbudget.state.saver import StateSaver
 from langchain_ctxbudget.state.state import State
 from langchain_ctxbudget.state.stored import StateDict, load_state
@@ -68,7 +68,9 @@ def fit_call(call: ModelCall, saver: StateSaver) -> Fitted[BaseMessage]:
     fetched, memory = call.read_archive_for_recall(), last.memory
     room = capacity.room()  # what the system prompt, the tools and the reserve leave
     now = int(time.time())
-    cold = last.cold_at(call.history, now, cache_seconds(call))
+    cold = cold_at(call, last, now)  # where the prompt cache had expired, so that a fold is free
+    if keeps_missing(call, last, cold):
+        call.marks_for = False
     while True:
         capacity.require(room)
         # Plan: slim and count the new steps, and fold whenever the request is full.

@@ -16,7 +16,6 @@ from langchain_ctxbudget.providers import Usage, read_usage
 from langchain_ctxbudget.providers.meter import size_or_sample
 from langchain_ctxbudget.settings import limits_of
 from langchain_ctxbudget.stages.call import ModelCall
-from langchain_ctxbudget.stages.prompt_cache import keeps_missing
 from langchain_ctxbudget.state.learnt import LEAST_REAL_WINDOW, Learnt
 from langchain_ctxbudget.state.state import State
 
@@ -37,7 +36,7 @@ class Capacity:
     """The size of a request, by our count.
 
     It also stops the call from advising a recall tool that comes and goes, since the digest and
-    the marks would change each time, and from paying for a prompt cache that is never read.
+    the marks would change each time.
 
     Attributes:
         usage: What the provider reported for the last request.
@@ -50,8 +49,6 @@ class Capacity:
         self.usage = self._usage()
         self.learnt = self._with_tools(self._learnt())
         call.can_recall = self.learnt.tools.no_recall_at is None
-        if keeps_missing(call, last):
-            call.marks_for = False
         margin = 0 if call.meter.exact else call.settings.margin
         self.tokens = self.learnt.capacity(call.limit, margin)
 

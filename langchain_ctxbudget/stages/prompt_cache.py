@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Collection
 from itertools import islice
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -24,13 +24,21 @@ def with_cache_markers(call: ModelCall, messages: list[BaseMessage]) -> list[Bas
     return marked(messages, call.model.cache, wanted, call.tools) if wanted else messages
 
 
-def keeps_missing(call: ModelCall, last: State) -> bool:
+def cold_at(call: ModelCall, last: State, now: int) -> tuple[int, ...]:
+    """The messages at which the cache had expired. None are noted where no fold can come early."""
+    plan, history = last.plan, call.history
+    if not ((last.sent_at or plan.cold) and plan.leads_to(history)):
+        return ()
+    has_expired = last.sent_at and now - last.sent_at > cache_seconds(call)
+    return (*plan.cold, len(history)) if has_expired else plan.cold
+
+
+def keeps_missing(call: ModelCall, last: State, cold: Collection[int]) -> bool:
     """Whether the last few requests missed the cache, and this one will. Writing it costs extra."""
     history = call.history
     if not (call.model.cache.lifetimes and last.plan.seen):
         return False
-    is_cold = len(history) in last.cold_at(history, int(time.time()), cache_seconds(call))
-    if last.static == call.static.key and not is_cold:
+    if last.static == call.static.key and len(history) not in cold:
         return False
     replies = (e.message for e in reversed(history.entries) if isinstance(e.message, AIMessage))
     usages = [read_usage(reply, call.model) for reply in islice(replies, _MISSES)]

@@ -74,13 +74,6 @@ class State:
         is_archived = view.history.archived.count and self.plan.leads_to(view.history)
         return Plan(fold=Fold(focus=self.plan.fold.focus if is_archived else "")), Recalled()
 
-    def cold_at(self, history: History, now: int, lifetime: float) -> tuple[int, ...]:
-        """The messages at which the provider's cache, which lasts so long, had expired."""
-        if not self.plan.leads_to(history):
-            return ()
-        has_expired = self.sent_at and now - self.sent_at > lifetime
-        return (*self.plan.cold, len(history)) if has_expired else self.plan.cold
-
     def having_learnt(self, target: str, learnt: Learnt) -> State:
         return replace(self, learnt={**self.learnt, target: learnt})
 

@@ -9,6 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from langchain_ctxbudget import pin
+from langchain_ctxbudget.stages import prompt_cache
 from tests.support.blocks import picture
 from tests.support.histories import chat, prose, replay, step
 from tests.support.models import exact_budget, extends, text_of
@@ -78,6 +79,17 @@ def test_a_fold_comes_early_once_the_cache_has_expired(
     state, later = budget.fit(history[:-2]).state, time.time() + 60 * minutes
     monkeypatch.setattr(time, "time", lambda: later)
     assert bool(budget.fit(history, state=state).report.folded) == is_folded
+
+
+@pytest.mark.parametrize(("trigger", "times"), [(None, 1), (1.0, 0)])
+def test_the_caches_lifetime_is_read_once_and_only_where_a_fold_can_come_early(
+    monkeypatch, trigger, times
+):
+    budget = exact_budget(WINDOW, model="anthropic:claude-sonnet-4-5", trigger=trigger)
+    history, reads = [ASK, *work(3)], []
+    monkeypatch.setattr(prompt_cache, "cache_seconds", lambda call: reads.append(call) or 300)
+    budget.fit(history, state=budget.fit(history[:-2]).state)
+    assert len(reads) == times
 
 
 def test_that_fold_stands_for_every_worker_and_when_the_plan_is_made_afresh(monkeypatch):
