@@ -14,11 +14,11 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 
+from langchain_ctxbudget.lab import Prices, Replay
 from langchain_ctxbudget.lab.hindsight import AnswerKey
 from langchain_ctxbudget.lab.message_text import billed_text
 from langchain_ctxbudget.lab.models import ScriptedModel, usage
 from langchain_ctxbudget.lab.playback import Sent, play
-from langchain_ctxbudget.lab.results import Prices, Replay
 from langchain_ctxbudget.lab.transcripts import Transcript, blaming
 
 

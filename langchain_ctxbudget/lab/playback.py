@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from os.path import commonprefix
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -16,15 +17,18 @@ from langchain_core.tracers.context import register_configure_hook
 from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.lab.hindsight import AnswerKey
 from langchain_ctxbudget.lab.message_text import billed_text, media_of, role_of, visible
-from langchain_ctxbudget.lab.results import Comparison, Prices, Replay, ReplayedCall
+from langchain_ctxbudget.lab.results import Comparison, Replay, ReplayedCall
 from langchain_ctxbudget.lab.transcripts import Transcript
 from langchain_ctxbudget.messages.dicts import CallerMessages
-from langchain_ctxbudget.prices import Prices as ModelPrices
+from langchain_ctxbudget.prices import Prices
 from langchain_ctxbudget.recall.tool import recall_tool
 from langchain_ctxbudget.report import Report
 
 Strategy = ContextBudget | Callable[[list[Any]], Sequence[Any]]
 """A budget, or a function from the history so far to the messages to send."""
+
+usual_prices = partial(Prices, input=1, cache_read=0.1, cache_write=1.25)
+"""Makes `Prices` in multiples of a plain input token. It is public as `lab.Prices`."""
 
 _USAGE: ContextVar[UsageMetadataCallbackHandler | None] = ContextVar("replay_usage", default=None)
 register_configure_hook(_USAGE, inheritable=True)
@@ -57,10 +61,10 @@ def play(
         if not sent.error:
             tokens = count(sent.messages, tools=sent.tools)
             cached, last = min(_cached(sent, last, count), tokens), sent
-        cost = cached * prices.cache_read + (tokens - cached) * prices.cache_write
+        cost = prices.in_input_tokens(tokens, cached)
         while meter.usage_metadata:  # the models that the strategy called
             _, usage = meter.usage_metadata.popitem()
-            cost += usage["input_tokens"] + usage["output_tokens"] * prices.output
+            cost += usage["input_tokens"] + prices.in_input_tokens(output=usage["output_tokens"])
         missed = key.missed(index, sent.messages)
         yield ReplayedCall(
             tokens=tokens,
@@ -96,7 +100,7 @@ def replay(
     *,
     tools: Sequence[Any] | None = None,
     count_as: ContextBudget | None = None,
-    prices: Prices | ModelPrices | None = None,
+    prices: Prices | None = None,
     on_call: Callable[[ReplayedCall], object] | None = None,
 ) -> Replay:
     """Build the request that would have come before each recorded reply, and measure it.
@@ -109,8 +113,7 @@ def replay(
         tools: The conversation's tools. With a budget they gain `recall_history`, as in an agent.
         count_as: The budget whose counter and patterns do the measuring. By default `budget`,
             or for a function `o200k_base`.
-        prices: What cached and uncached tokens cost. Costs are in plain input tokens, also with
-            the `Prices` of a budget.
+        prices: What cached and uncached tokens cost. Costs are in plain input tokens.
         on_call: Called after each call, for a progress bar.
 
     Example:
@@ -128,18 +131,11 @@ def replay(
     key = AnswerKey(read, static, ruler.compiled_patterns)
     player = _Player(budget, messages, tools or ())
     calls = []
-    for call in play(key, player.send, ruler.count, _relative(prices)):
+    for call in play(key, player.send, ruler.count, prices or usual_prices()):
         calls.append(call)
         if on_call:
             on_call(call)
     return Replay(tuple(calls))
-
-
-def _relative(prices: Prices | ModelPrices | None) -> Prices:
-    if not isinstance(prices, ModelPrices):
-        return prices or Prices()
-    write = prices.cache_write or prices.input
-    return Prices(cache_read=prices.cache_read / prices.input, cache_write=write / prices.input)
 
 
 def compare(
@@ -147,7 +143,7 @@ def compare(
     strategies: Mapping[str, Strategy],
     *,
     count_as: ContextBudget | None = None,
-    prices: Prices | ModelPrices | None = None,
+    prices: Prices | None = None,
 ) -> Comparison:
     """Replay every transcript under every strategy, all measured by one counter.
 

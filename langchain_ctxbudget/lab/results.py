@@ -11,21 +11,6 @@ from langchain_ctxbudget.report import Report
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prices:
-    """What a token costs, in units of one plain input token.
-
-    Attributes:
-        cache_read: A token in the part of a request that repeats the start of the last one.
-        cache_write: Any other token of a request. Use 1.0 where writing to the cache is free.
-        output: A token that a summariser writes.
-    """
-
-    cache_read: float = 0.1
-    cache_write: float = 1.25
-    output: float = 5.0
-
-
-@dataclass(frozen=True, kw_only=True)
 class ReplayedCall:
     """One model call of a replay.
 

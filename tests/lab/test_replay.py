@@ -2,9 +2,11 @@ import sys
 
 import pytest
 from langchain.agents import create_agent
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
 
 from langchain_ctxbudget import ContextBudget, ContextBudgetMiddleware, Memory, replay, values_in
+from langchain_ctxbudget import Prices as BudgetPrices
 from langchain_ctxbudget.lab import Prices, Transcript, compare, models, plots, sample
 from langchain_ctxbudget.lab.baselines import Window
 from tests.support.wire import Reply, Wire
@@ -40,6 +42,25 @@ def test_an_uncut_history_loses_nothing_and_caches_each_last_request(saved):
     result = replay(saved.messages, list, tools=saved.tools)
     assert result.values_used > 0 == result.values_lost
     assert [c.cached for c in result.calls] == [0, *(c.tokens for c in result.calls[:-1])]
+
+
+@pytest.mark.parametrize(
+    ("prices", "each"),
+    [(None, 5), (Prices(output=0), 0), (BudgetPrices(input=2, cache_read=1, output=8), 4)],
+)
+def test_a_strategys_own_model_is_billed_in_input_tokens(prices, each):
+    def cost(written):
+        reply = AIMessage("So far.", usage_metadata=models.usage(10, written))
+        reply.response_metadata["model_name"] = "writer"
+        model = GenericFakeChatModel(messages=iter([reply]))
+        return replay(chat(*"ab"), lambda said: model.invoke(said) and said, prices=prices).cost
+
+    assert cost(written=100) - cost(written=0) == 100 * each
+
+
+def test_the_labs_prices_also_serve_a_budget():
+    prices = ContextBudget(prices=Prices(cache_read=0.5)).prices
+    assert prices == BudgetPrices(input=1, cache_read=0.5, cache_write=1.25)
 
 
 def test_cost_follows_the_prices():

@@ -156,6 +156,7 @@ def test_writing_to_the_cache_costs_the_plain_price_by_default():
         *(("input", price) for price in (0, -3, "3", None, True, float("nan"), float("inf"))),
         *(("cache_read", price) for price in (-0.3, 3.75, "0.3", None)),
         *(("cache_write", price) for price in (0, 0.75, "3.75", float("inf"))),
+        *(("output", price) for price in (-15, "15", float("nan"))),
     ],
 )
 def test_a_bad_price_is_refused_by_name(name, price):
