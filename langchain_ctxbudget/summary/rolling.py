@@ -14,6 +14,7 @@ from langchain_ctxbudget.summary.lines import Line, parse, within, write
 from langchain_ctxbudget.summary.pages import Pages, Piece
 from langchain_ctxbudget.summary.summarizer import Answer, Summarizer
 from langchain_ctxbudget.summary.summary import Summary
+from langchain_ctxbudget.text.cutting import head
 from langchain_ctxbudget.text.values import Patterns
 from langchain_ctxbudget.threads import Deadline, computing, waiting
 
@@ -22,6 +23,7 @@ _SUMMARIES_A_WINDOW = 6  # so that most of a call is new messages
 _RETRIES = (2, 4, 8)  # the tries at which a failing summariser is asked, and then every last
 _HEADING_TOKENS = 12  # the digest's heading, and the range of a summary that ends elsewhere
 _MARGIN = 0.8  # the summariser's tokenizer may not be the one that we count with
+_FOCUS_SHARE = 0.5  # the most of a call, as it is repeated on every page
 _MAX_LINES = 200
 
 
@@ -91,6 +93,9 @@ class SummaryWriter:
         limit = min(limit, window // _SUMMARIES_A_WINDOW)
         room = min(window - 2 * limit, own - summarizer.info.output if own else window) * _MARGIN
         pages = Pages(unread, meter.text)
+        while focus and meter.text(focus) > room * _FOCUS_SHARE:
+            focus = head(focus, len(focus) // 2)
+            self.notes.add("The summariser's window holds only the start of the focus.")
 
         def size(request: list[BaseMessage]) -> int:
             return sum(map(meter.message, request))

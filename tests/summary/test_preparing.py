@@ -393,6 +393,17 @@ def test_a_focus_is_quoted_and_its_fold_reads_everything_with_it(waits):
     assert summary_in(fitted.messages) == ["Key facts:", f"- {REFUND}"]
 
 
+@pytest.mark.parametrize(("window", "is_whole"), [(100_000, True), (800, False)])
+def test_the_longest_focus_is_given_whole_where_the_window_allows(window, is_whole):
+    focus, writer = f"{'Keep the refund. ' * 116}And the kettle, above all.", Scripted()
+    budget = budget_with(Summarizer(writer, window=window))
+    fitted = budget.fit([*chat(12), compact_now(focus)])
+    assert writer.requests
+    assert all((focus in request[-1].text) == is_whole for request in writer.requests)
+    assert any("start of the focus" in note for note in fitted.report.notes) != is_whole
+    assert f"- {TRUE}" in summary_in(fitted.messages)
+
+
 def test_a_focus_holds_for_what_is_prepared_later(waits):
     talk, messages = Talk(), chat(40)
     messages.insert(20, compact_now("refunds"))
