@@ -79,7 +79,6 @@ class Attempts:
         self._model = replace(self._model, cache=cache) if cache else self._model
         self._graph_state, self._unseen, self._learns = graph_state or {}, unseen, learns
         configurable = (config or var_child_runnable_config.get() or {}).get("configurable", {})
-        self._thread = configurable.get("thread_id")
         self._user = user or _current_user(budget, configurable)
         self._config, self._calls_model = config, model is not None
         self._tries: list[State] = []
@@ -190,7 +189,7 @@ class Attempts:
             call.notes,
             given,
             adapter=self._adapter,
-            thread=self._thread,
+            thread=call.thread_id,
             user=self._user,
         )
 

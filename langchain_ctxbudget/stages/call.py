@@ -43,6 +43,7 @@ class ModelCall:
         marks_for: The lifetime of the cache markers that the request gets, if it gets any.
         notes: What the stages have to say in the report.
         run: The config of the runnable that the call is made in, which leads to its streams.
+        thread_id: The config's `thread_id` or `session_id`, for the report and the saved state.
         is_compacting: Whether the start of a fold has been announced, and not yet its end.
     """
 

@@ -165,6 +165,15 @@ def test_a_question_that_is_sent_with_more_than_is_stored_starts_no_fold(entry):
     assert kinds(events) == [*FOLD, *["ctxbudget_call"] * 4]
 
 
+@pytest.mark.parametrize("key", ["thread_id", "session_id"])
+def test_either_id_keeps_threads_with_the_same_words_apart(key):
+    reports = []
+    model = exact_budget(on_fit=reports.append).wrap(ScriptedModel())
+    for thread in "aab":
+        model.invoke(support(), {"configurable": {key: thread}})
+    assert [(r.thread_id, r.new_fold) for r in reports] == [("a", True), ("a", False), ("b", True)]
+
+
 def test_report_only_starts_no_fold():
     events = stream(agent(exact_budget(report_only=True), ScriptedModel()), support(), [])
     assert kinds(events) == ["ctxbudget", "ctxbudget_call"]
