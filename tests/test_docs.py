@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from langchain_ctxbudget.reserve import DEFAULT_IN_WORDS
 from tests.support.wire import Wire
 
 ROOT = Path(__file__).parent.parent
@@ -42,3 +43,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize(
+    "path", ["docs/cli.md", "docs/settings.md", "langchain_ctxbudget/settings/settings.py"]
+)
+def test_the_default_reserve_is_given_as_it_is(path):
+    assert DEFAULT_IN_WORDS in (ROOT / path).read_text("utf-8")

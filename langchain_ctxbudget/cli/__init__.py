@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from langchain_ctxbudget.cli.terminal import prepare, print_json, printable
+from langchain_ctxbudget.reserve import DEFAULT_IN_WORDS
 
 _WINDOW_HELP = "The context window in tokens, such as 8000 or 8k."
 _FILES_HELP = """FILE is JSON or JSON Lines: a list of messages, one message a line, or objects with
@@ -65,7 +66,7 @@ class TokensList(Tokens):
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add `--reserve` and `--model`."""
-    reserve = "Tokens kept free for the reply. By default an eighth of the window, up to 4,096."
+    reserve = f"Tokens kept free for the reply. By default {DEFAULT_IN_WORDS}."
     model = "Count as this model does, such as gpt-4.1. By default, o200k_base."
     command = click.option("-m", "--model", metavar="NAME", help=model)(command)
     return click.option("--reserve", type=Tokens(least=0), help=reserve)(command)

@@ -13,6 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from langchain_ctxbudget.forks import cached_property
 from langchain_ctxbudget.plan.limits import ToolLimit
 from langchain_ctxbudget.prices import Prices
+from langchain_ctxbudget.reserve import default_reserve
 from langchain_ctxbudget.settings.shares import Amount, Shares, check_amount, check_whole, require
 from langchain_ctxbudget.slim import Slimmer
 from langchain_ctxbudget.summary import Summarizer
@@ -36,7 +37,7 @@ class Settings:
 
     Attributes:
         window: The most tokens that a call may use. By default, the model's own limit.
-        reserve: Tokens kept free for the reply. By default an eighth of the window, up to 4,096.
+        reserve: Tokens kept free for the reply. By default 1/8 of the window, up to 4,096.
         model: A chat model or its name. It picks the counter and the provider's rules.
         counter: Your own `function(text) -> tokens`, called once for each new text.
         margin: The safety margin on counts that are estimates, until usage confirms them.
@@ -162,7 +163,7 @@ class Settings:
 
     def reserve_in(self, window: int) -> int:
         """The tokens kept free for the reply in a window of this size."""
-        return min(window // 8, 4096) if self.reserve is None else self.reserve
+        return default_reserve(window) if self.reserve is None else self.reserve
 
 
 def _name_of(limit: ToolLimit) -> object:

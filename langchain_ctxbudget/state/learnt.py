@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from langchain_ctxbudget.messages.attachments import ANY_LOAD, Load
 from langchain_ctxbudget.providers import Overflow
+from langchain_ctxbudget.reserve import WINDOW_PARTS
 
 _PRIOR = 500  # a short request says little about the ratio, so it counts beside this many tokens
 _SLACK = 0.02  # left free even where usage has confirmed the count
@@ -23,7 +24,6 @@ _MOST_STATED = 8  # times our count: a refusal that states more is of something 
 LEAST_REAL_WINDOW = 1000
 
 _SHRINK = 0.6  # what is kept, after a refusal with no useful numbers
-_REPLY_SHARE = 8  # a reserve takes at most one part in so many of a stated limit
 _BYTES_A_TOKEN = 5  # of text in a request's body, about
 _WAITS = (0, 4, 16, 64, 256)  # times the limit, by how often a limit has been met
 _SURE = 2  # a stated limit or a plateau counts as having been met so often
@@ -197,7 +197,8 @@ class Learnt:
         if overflow.of == "tokens":
             calibration = self.calibration.after_refusal(sent.tokens, overflow.sent, now)
             known = replace(self, calibration=calibration)
-            limit = stated - max(overflow.output, min(reserve, stated // _REPLY_SHARE))
+            reserve = min(reserve, stated // WINDOW_PARTS)  # it was meant for a larger window
+            limit = stated - max(overflow.output, reserve)
             if sent.static < limit < calibration.correct(sent.tokens):
                 return known.with_limit(limit, now)
         ceiling = sent.static + int((sent.tokens - sent.static) * _SHRINK)
