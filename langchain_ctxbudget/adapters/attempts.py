@@ -18,8 +18,10 @@ from langchain_ctxbudget.messages.compaction import without_compactions
 from langchain_ctxbudget.notes import logger
 from langchain_ctxbudget.providers import Overflow, describe, read_overflow
 from langchain_ctxbudget.providers.cache_markers import Lifetime, PromptCache
+from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.stages.call import ModelCall
 from langchain_ctxbudget.stages.events import announce_call
+from langchain_ctxbudget.stages.explain import explain_refit
 from langchain_ctxbudget.state.learnt import Sent
 from langchain_ctxbudget.state.saver import StateSaver
 from langchain_ctxbudget.state.state import State
@@ -37,6 +39,17 @@ T = TypeVar("T")
 Sender = Callable[[list[BaseMessage]], T]
 
 
+class HandedOn(list[BaseMessage]):
+    """A fitted request on its way to a model, which may be wrapped in a budget of its own.
+
+    That one adds its report to `reports` and sends no event, so that the call has only one.
+    """
+
+    def __init__(self, messages: Sequence[BaseMessage], reports: list[Report]) -> None:
+        super().__init__(messages)
+        self.reports = reports
+
+
 class Attempts:
     """The tries at one model call.
 
@@ -52,11 +65,13 @@ class Attempts:
         unseen: Tokens that are added to the request after it is fitted.
         learns: Whether `unseen` is known well enough for usage to correct our count.
         cache: The markers to write, where the adapter knows better than the budget's `model`.
+        reports_to: The `reports` of a request that was `HandedOn`.
 
     Attributes:
         update: What the graph's state should take on if the latest try succeeds.
         report: That of the latest try.
         changed_later: The tokens by which the request that is sent differs from the count of it.
+        refits: The report of any wrapped model that the latest try was `HandedOn` to.
     """
 
     def __init__(
@@ -73,6 +88,7 @@ class Attempts:
         unseen: int = 0,
         learns: bool = True,
         cache: PromptCache | None = None,
+        reports_to: list[Report] | None = None,
     ) -> None:
         self._adapter, self._budget, self._messages, self._tools = adapter, budget, messages, tools
         self._model = describe(picked(model if budget.model is None else budget.model, config))
@@ -85,6 +101,7 @@ class Attempts:
         self._refusal: Exception | None = None
         self.update: dict[str, Any] = {}
         self.changed_later = 0
+        self._reports_to, self.refits = reports_to, list[Report]()
 
     def send(self, sender: Sender[T]) -> T:
         """Give `sender` a fitted request, and a tighter one each time that it is too long."""
@@ -105,6 +122,7 @@ class Attempts:
         if not self._tries:  # here rather than in `__init__`, to stay off the event loop
             self._call, self._saver = self._open()
         call, saver = self._call, self._saver
+        self.refits.clear()
         try:
             fitted = fit_or_report(call, saver)
         except BudgetError as error:
@@ -151,7 +169,12 @@ class Attempts:
             if self.changed_later:  # usage must be compared with what was sent
                 sent = replace(self._tries[-1], counted=self.counted + self.changed_later)
                 self.update[STATE_KEY] = self._saver.save(sent)
-            announce_call(self._call, self.report)
+            if self._reports_to is not None:
+                self._reports_to.append(self.report)
+            elif self.refits:
+                announce_call(self._call, explain_refit(self._call, self.report, self.refits[-1]))
+            else:
+                announce_call(self._call, self.report)
 
     def _learn(self, overflow: Overflow) -> None:
         call, state = self._call, self._tries[-1]

@@ -11,16 +11,16 @@ other markers are known, and no middleware has had to read ours.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain.agents.middleware.types import ModelRequest
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableBinding
 
-from langchain_ctxbudget.adapters.attempts import Attempts
+from langchain_ctxbudget.adapters.attempts import Attempts, HandedOn
 from langchain_ctxbudget.adapters.configurable import picked
 from langchain_ctxbudget.adapters.proxy import ModelProxy
 from langchain_ctxbudget.budget import ContextBudget
@@ -31,6 +31,7 @@ from langchain_ctxbudget.providers import describe, meter_for
 from langchain_ctxbudget.providers.cache_markers import Lifetime, PromptCache, marked
 from langchain_ctxbudget.providers.models import cache_of
 from langchain_ctxbudget.recall.tool import RECALL_TOOL
+from langchain_ctxbudget.report import Report
 from langchain_ctxbudget.settings import input_limit
 
 ADDED_KEY = "context_added"
@@ -97,8 +98,8 @@ class AgentCall:
         if type(self._request) not in (ModelRequest, _Watched):  # a subclass is the caller's own
             return self._request.override(**parts)
         self._fitted = fitted = object.__new__(_Watched)
-        lifetime = self._attempts.marks_for
-        vars(fitted).update(vars(self._request), **parts, _check=self._check, _lifetime=lifetime)
+        watch = _Watch(self._check, self._attempts.marks_for, self._attempts.refits)
+        vars(fitted).update(vars(self._request), **parts, _watch=watch)
         return fitted
 
     @property
@@ -136,29 +137,38 @@ class AgentCall:
             raise _Refit
 
 
+class _Watch(NamedTuple):
+    """What a request hands on to its overrides."""
+
+    check: Callable[[ModelRequest[Any]], None]
+    lifetime: Lifetime | None
+    refits: list[Report]
+
+
 class _Watched(ModelRequest[Any]):
     def override(self, **overrides: Any) -> ModelRequest[Any]:
         later = super().override(**overrides)
-        if check := vars(self).get("_check"):
-            vars(later).update(_check=check, _lifetime=vars(self)["_lifetime"])
+        if watch := vars(self).get("_watch"):
+            vars(later).update(_watch=watch)
             if not _COUNTED.isdisjoint(overrides):
-                check(later)
+                watch.check(later)
         return later
 
     def __getattribute__(self, name: str) -> Any:
         """The agent has no hook after its last middleware, so we look at who is reading."""
         if name in ("messages", "system_message") and sys._getframe(1).f_code.co_name in _SENDERS:
-            lifetime = vars(self).get("_lifetime")
-            return _as_sent(self, lifetime) if name == "messages" else None
+            return _as_sent(self, vars(self).get("_watch")) if name == "messages" else None
         return super().__getattribute__(name)
 
 
-def _as_sent(request: ModelRequest[Any], lifetime: Lifetime | None) -> list[BaseMessage]:
+def _as_sent(request: ModelRequest[Any], watch: _Watch | None) -> list[BaseMessage]:
     """All of its messages, the system prompt included."""
     messages = [*_system_of(request), *request.messages]
-    if not lifetime or isinstance(request.model, ModelProxy):  # which would take ours for edits
+    if watch is None:
         return messages
-    return marked(messages, _cache_of(request), lifetime, request.tools)
+    if watch.lifetime and not isinstance(request.model, ModelProxy):  # it would take ours for edits
+        messages = marked(messages, _cache_of(request), watch.lifetime, request.tools)
+    return HandedOn(messages, watch.refits)
 
 
 def _cache_of(request: ModelRequest[Any]) -> PromptCache:

@@ -14,7 +14,7 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
 
-from langchain_ctxbudget.adapters.attempts import Attempts
+from langchain_ctxbudget.adapters.attempts import Attempts, HandedOn
 from langchain_ctxbudget.adapters.configurable import is_left_open, picked
 from langchain_ctxbudget.adapters.history_runs import recorded
 from langchain_ctxbudget.adapters.proxy import ModelProxy
@@ -189,6 +189,7 @@ class BudgetedChatModel(ModelProxy):
             tools=tools,
             config=config,
             cache=None if self.budget.model is None else cache_of(called),
+            reports_to=input.reports if isinstance(input, HandedOn) else None,
         )
 
 

@@ -60,6 +60,24 @@ def explain(
     )
 
 
+def explain_refit(call: ModelCall, first: Report, second: Report) -> Report:
+    """The report of a `call` whose request was fitted again, by a wrapped model's own budget."""
+    if second.applied and not first.applied:
+        return second
+    if not (second.applied and (second.folded or second.shortened)):
+        return first
+    prices = call.settings.prices
+    return replace(
+        first,
+        limit=min(first.limit, second.limit),
+        after=second.after,
+        cacheable_after=second.cacheable_after,
+        cost_after=prices.cost(second.tokens_after, second.cacheable_after) if prices else None,
+        summary_tokens=first.summary_tokens + second.summary_tokens,
+        notes=(*first.notes, "A wrapped model's own budget cut the request further."),
+    )
+
+
 def is_new_fold(last: State, plan: Plan) -> bool:
     """Whether `plan` has a fold that the `last` request had not, whatever was edited since."""
     return bool(plan.fold.cut) and plan.fold != last.plan.fold

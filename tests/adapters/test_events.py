@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelRetryMiddleware, dynamic_prompt
+from langchain.agents.middleware import ModelRetryMiddleware, dynamic_prompt, wrap_model_call
 from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.prompts import ChatPromptTemplate
@@ -203,6 +203,37 @@ def test_a_call_that_is_fitted_twice_has_one_event(script, others):
     events = stream(agent(budget, ScriptedModel(script=script), **others), support(), [])
     assert len(fits) == 2
     assert calls_in(events) == [fits[-1].to_dict()]
+
+
+@ways
+@pytest.mark.parametrize("hold", [lambda m: m, lambda m: m.with_config(tags=["held"])])
+def test_a_wrapped_model_under_the_middleware_adds_no_event(hold, way):
+    fits = []
+    model = hold(exact_budget(4000).wrap(ScriptedModel()))
+    events = way(agent(exact_budget(on_fit=fits.append), model), support(), [])
+    assert calls_in(events) == [fits[-1].to_dict()]
+
+
+@pytest.mark.parametrize("report_only", [False, True])
+def test_that_event_counts_what_the_wrapped_model_cut_too(report_only):
+    outer, inner = [], []
+    model = exact_budget(700, on_fit=inner.append, prices=PRICES).wrap(ScriptedModel())
+    budget = exact_budget(on_fit=outer.append, prices=PRICES, report_only=report_only)
+    [call] = calls_in(stream(agent(budget, model), support(), []))
+    assert call["tokens_before"] == outer[-1].tokens_before
+    assert call["tokens_after"] == inner[-1].tokens_after < outer[-1].tokens_after
+    assert call["cost_after"] == inner[-1].cost_after
+    assert call["applied"]
+
+
+def test_a_call_that_later_middleware_makes_for_itself_keeps_its_event():
+    @wrap_model_call
+    def ask_first(request, handler):
+        request.model.invoke(request.messages)
+        return handler(request)
+
+    model = exact_budget().wrap(ScriptedModel())
+    assert len(calls_in(stream(agent(exact_budget(), model, after=[ask_first]), [REFUND], []))) == 2
 
 
 def test_a_retry_does_not_hide_what_a_fold_costs():
