@@ -1,4 +1,4 @@
-"""`ContextBudget`: the way from a history to a request."""
+"""`ContextBudget` (`fit`, `count`, `wrap`) and `fit_call`, the order of a fit's stages."""
 
 from __future__ import annotations
 

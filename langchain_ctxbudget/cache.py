@@ -1,4 +1,4 @@
-"""The library's one cache, shared by every budget and thread in the process."""
+"""The one in-process cache, and `set_cache_size`. It is not the provider's prompt cache."""
 
 from __future__ import annotations
 

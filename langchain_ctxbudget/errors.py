@@ -1,4 +1,4 @@
-"""The error raised when a request cannot be made to fit."""
+"""`BudgetError` and its message, for a request that cannot be made to fit."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the library says beside its results: lines for a report, and the log."""
+"""The logger, and the list of notes that a fit adds to its report."""
 
 from __future__ import annotations
 

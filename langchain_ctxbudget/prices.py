@@ -1,4 +1,4 @@
-"""What a model's input costs, so that a report can speak of money."""
+"""`Prices`: the formula that turns plain, cached and written tokens into money."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a fit did, in numbers. A report never holds message text, so it is safe to log."""
+"""`Report`: its fields, and its forms as text, dict and HTML. It never holds message text."""
 
 from __future__ import annotations
 

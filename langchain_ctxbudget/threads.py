@@ -1,4 +1,4 @@
-"""Running blocking work off the event loop or under a deadline, also in a forked process.
+"""The thread pool behind async calls, background work and timeouts, also in a forked process.
 
 Every thread is a daemon, so that a call that hangs cannot keep the process alive.
 """

@@ -1,1 +1,1 @@
-"""Ways in. Each adapter only translates between a LangChain interface and the budget."""
+"""The entry points. Each only translates between a LangChain interface and the budget."""

@@ -1,4 +1,4 @@
-"""What the adapters share: fitting one model call, and again if the provider says "too long"."""
+"""Retries after a "too long" error, for every entry point: how many, and when to give up."""
 
 from __future__ import annotations
 

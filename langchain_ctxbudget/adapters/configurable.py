@@ -1,4 +1,4 @@
-"""The model that a call's config picks from a configurable one."""
+"""Which model a call's config picks from `init_chat_model` or `configurable_alternatives`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The room that a chat history leaves for the prompt and the input, which are added after it.
+"""The `headroom` that a chat history leaves for the prompt and input: its default and growth.
 
 A request, less the view in it, is what they took. Where that is much, it is noted on the stored
 reply, so that any object on any worker leaves the same room.

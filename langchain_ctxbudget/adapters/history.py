@@ -1,4 +1,4 @@
-"""The budget as a chat message history, for chains."""
+"""`BudgetedChatMessageHistory`: the budget as a chat message history, for chains."""
 
 from __future__ import annotations
 

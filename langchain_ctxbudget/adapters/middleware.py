@@ -1,4 +1,4 @@
-"""The budget as `create_agent` middleware."""
+"""`ContextBudgetMiddleware` for `create_agent`: its arguments, state keys and added tools."""
 
 from __future__ import annotations
 

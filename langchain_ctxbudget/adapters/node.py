@@ -1,4 +1,4 @@
-"""The budget as a graph node, a `pre_model_hook`, or a step in a chain."""
+"""`ContextBudgetNode` and `fitted_messages`: a graph node, `pre_model_hook` or step in a chain."""
 
 from __future__ import annotations
 

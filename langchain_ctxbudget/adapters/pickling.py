@@ -1,4 +1,4 @@
-"""Pickling and copying an adapter that offers tools."""
+"""Pickling and copying the middleware and the node, whose memory tools are bound to a store."""
 
 from __future__ import annotations
 

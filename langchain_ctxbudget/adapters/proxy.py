@@ -1,4 +1,4 @@
-"""A runnable that passes for the chat model that it holds."""
+"""How a wrapped model passes for its model: `isinstance`, attributes, `bind` and `with_config`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Sending a fitted request, and a tighter one if it is refused before any of its reply has come."""
+"""A wrapped model's streams and `v3` events: until which chunk a refused one can be retried."""
 
 from __future__ import annotations
 

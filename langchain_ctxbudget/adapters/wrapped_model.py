@@ -1,4 +1,4 @@
-"""The budget around a chat model: `budget.wrap(model)`."""
+"""`budget.wrap(model)`: `invoke`, `stream`, `generate`, `bind_tools` and structured output."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Folded messages move from a graph's state to its store, so that checkpoints stay small."""
+"""`archive=True`: folded messages move to the graph's store, so that checkpoints stay small."""
 
 import hashlib
 

@@ -1,4 +1,4 @@
-"""The archive in the store: a chain of batches, each naming the one before it.
+"""The archive's format in the store: a chain of batches, each naming the one before it.
 
 A batch never changes and is named by its content, so writing it twice does no harm. A thread
 reads only the chain that its own checkpoint points to, and so never sees an abandoned fork.

@@ -1,4 +1,4 @@
-"""Moving folded messages out of a running graph's state, once they are safely in its store."""
+"""Moving folded messages from graph state to store, and dropping those that a client resends."""
 
 from __future__ import annotations
 

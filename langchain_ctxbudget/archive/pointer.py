@@ -1,4 +1,4 @@
-"""The archive in the graph's state: where the chain ends, and what requests still need of it."""
+"""The archive's format in the graph's state: where the chain ends, and what requests need of it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading a thread's archive during a model call. Nothing that the store does can raise."""
+"""Reading the archive during a model call: how much, and going on when the store fails."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading a whole conversation back, and deleting its archive."""
+"""`read_transcript` and `delete_archive`, for applications."""
 
 from __future__ import annotations
 

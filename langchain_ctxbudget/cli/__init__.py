@@ -1,4 +1,7 @@
-"""The `ctxbudget` command. Each subcommand imports its work on use, so `--help` is quick."""
+"""The `ctxbudget` command: every subcommand's options and help, and `ctxbudget fit`.
+
+Each subcommand imports its work on use, so `--help` is quick.
+"""
 
 from __future__ import annotations
 

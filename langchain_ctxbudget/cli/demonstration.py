@@ -1,4 +1,4 @@
-"""`ctxbudget demo`."""
+"""`ctxbudget demo`: runs the sample agent, and shows its request beside a trimmed one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`ctxbudget inspect`."""
+"""`ctxbudget inspect`: shows where a saved conversation's tokens go."""
 
 from __future__ import annotations
 

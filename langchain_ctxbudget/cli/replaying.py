@@ -1,4 +1,4 @@
-"""`ctxbudget replay`."""
+"""`ctxbudget replay`: the table of tokens, cost and lost values for each window."""
 
 from __future__ import annotations
 

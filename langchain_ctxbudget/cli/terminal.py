@@ -1,4 +1,4 @@
-"""Output. Text from a file is never read as markup or as a terminal escape."""
+"""Printing tables and JSON. Text from a file is never read as markup or a terminal escape."""
 
 from __future__ import annotations
 

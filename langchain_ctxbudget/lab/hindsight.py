@@ -1,4 +1,4 @@
-"""The answer key: what a recorded agent took from its history, as shown by what it said next.
+"""Which values a replay counts as used or lost, judged by what the recorded agent said next.
 
 It does not use the library's value finder, so that a value which the digest cannot see is missed.
 """

@@ -1,4 +1,4 @@
-"""What a model reads in a message."""
+"""A message's role, words, arguments and media, as a replay compares and bills them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Models for the demo and the notebooks: rule-based stand-ins, or a real one if it is set."""
+"""`ScriptedModel`, and the stand-in or real models that the demo and the notebooks use."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Plays a saved conversation one recorded model call at a time, and measures each request."""
+"""`replay` and `compare`: each recorded call's tokens, cache hits and cost; the default prices."""
 
 from __future__ import annotations
 

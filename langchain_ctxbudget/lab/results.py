@@ -1,4 +1,4 @@
-"""What a replay measured: call by call, in total, and side by side."""
+"""`Replay` and `Comparison`: a replay's totals, and their tables as text, JSON and HTML."""
 
 from __future__ import annotations
 

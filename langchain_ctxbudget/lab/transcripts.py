@@ -1,4 +1,4 @@
-"""Saved conversations: read from a file, and written back in the file's own shape."""
+"""`load_transcripts`: the file and message formats that are read and written, and size limits."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Images, documents, audio and video in the content blocks of any provider."""
+"""Recognising images, PDFs, audio and video in the content blocks of any provider."""
 
 from __future__ import annotations
 

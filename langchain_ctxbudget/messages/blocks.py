@@ -1,4 +1,4 @@
-"""Content blocks of any provider and any type, read by their shape rather than from a list."""
+"""The text of a content block of any provider, and whether it is reasoning or an attachment."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tool calls and their results, in each form that a history may hold them.
+"""Recognising tool calls and results in every form: client, server-side, computer and legacy.
 
 A call is in `tool_calls`, or only in a block, or is a legacy `function_call`. A result is a message
 of its own, or is *packed* as a block in a user's message. A *server* call is answered in a reply.

@@ -1,4 +1,4 @@
-"""Asking for a fold: an application's message, and an agent's tool.
+"""`compact_now` and `compact_tool`, which ask for a fold, and the longest focus.
 
 Both stand in the history, so every entry point and every worker sees them.
 """

@@ -1,4 +1,4 @@
-"""Dicts in OpenAI's or Anthropic's format, in and out. One that needs no change stays as it was."""
+"""OpenAI's or Anthropic's message dicts, converted to LangChain messages and back."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A message as the library sees it: numbered, and identified by what it says."""
+"""`Entry`: one message with its number, handle (`m12`), speaker, text and hash."""
 
 from __future__ import annotations
 

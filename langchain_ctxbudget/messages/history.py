@@ -1,4 +1,4 @@
-"""The caller's messages, read once: instructions apart, the rest numbered and hashed."""
+"""`History`: the caller's messages, read once, with system messages apart and the rest numbered."""
 
 from __future__ import annotations
 

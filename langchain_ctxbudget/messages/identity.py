@@ -1,4 +1,4 @@
-"""What tells messages apart: a hash of what each says, and the ids of those that we write."""
+"""The hash that tells messages apart, and the ids of the messages that the budget writes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Results that come as blocks of a user's message: taken out to be read, and put back to send."""
+"""Tool results inside a user's message, as Anthropic has them: unpacked, and put back."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Pins: messages that stay in every request word for word."""
+"""`pin`: how a message is marked to stay in every request word for word."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Steps: the units that no cut may break, with broken tool pairs repaired."""
+"""Grouping messages into steps, which no cut may break, and pairing tool calls with results."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What each provider counts, requires and reports. The facts are a table in `families`."""
+"""What each provider counts, requires and reports."""
 
 from langchain_ctxbudget.providers.families import Family, ImageRule
 from langchain_ctxbudget.providers.meter import Meter, meter_for

@@ -1,4 +1,4 @@
-"""Cache markers: where they go in a request, beside the user's own, and how each is written.
+"""Prompt cache markers (`cache_control`, `cachePoint`): which models take them, and where.
 
 A provider stores the prefix up to each marker, and looks for a stored one at most 20 blocks back.
 """

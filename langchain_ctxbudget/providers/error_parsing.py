@@ -1,4 +1,4 @@
-"""What a provider said in an error, without the parts of the request that it quotes back."""
+"""Reading a provider's error: its own sentences, and which number is the limit or the input."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Everything that differs between families of models. A new family is one more row."""
+"""The table of model families (GPT, Claude, Gemini…): token factors, media prices and rules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a host or a client changes about the models that it serves."""
+"""What Bedrock, Vertex AI or a client changes: limits on bytes, images and system messages."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What images, documents, audio and video cost, judged from their headers."""
+"""The tokens of an image, PDF, audio or video, judged from its header."""
 
 from __future__ import annotations
 

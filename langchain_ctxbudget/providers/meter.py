@@ -1,4 +1,4 @@
-"""The size of messages and tool schemas as one family of models counts them."""
+"""`Meter`: the tokens of a message or of tool schemas, with framing, calls and reasoning."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which model a request goes to, read from a name, a chat model or a wrapper around one."""
+"""`describe`: a chat model's name, window, `max_tokens` and endpoint, read through any wrapper."""
 
 from __future__ import annotations
 

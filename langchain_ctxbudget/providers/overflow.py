@@ -1,4 +1,4 @@
-"""Telling "too long" from every other error, by what it says there was too much of."""
+"""Which errors mean "too long" (in tokens, bytes or images): the wordings, and what is not."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which family a model belongs to: one that was registered, or else a built-in one."""
+"""`register_family` and its checks, and the match of a model's name to its family."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The last pass over a request: what one family of models refuses and others allow.
+"""Making a request valid for its provider: system messages, turn order, call ids and thinking.
 
 Rules add turns rather than merging them, so a longer request still extends a shorter one and the
 provider's cache still hits.

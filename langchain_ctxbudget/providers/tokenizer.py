@@ -1,4 +1,4 @@
-"""Counting plain text: with a tiktoken vocabulary, where one can be had."""
+"""The tokens of plain text: loading tiktoken's vocabulary, and the estimate without one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The provider's own count of a request, where it can be trusted."""
+"""Reading a reply's `usage_metadata`: input and cached tokens, and when not to trust them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The windows of hosted models that are mostly reached through a client with no profile of them."""
+"""Context windows of models with no LangChain profile: Kimi, GLM, Doubao, Qwen and others."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Labels a recalled message, so that what failed or was replaced is not taken for current."""
+"""How a recalled message is shown: its best lines, and labels such as "failed in m14"."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How much a user's message asks about the past, judged from its words alone."""
+"""Whether a user's message asks about the past: the English and Chinese cues for recall."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Search by meaning, with a LangChain `Embeddings`."""
+"""Recall's search by meaning, with the `embeddings` setting."""
 
 from __future__ import annotations
 

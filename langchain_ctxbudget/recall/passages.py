@@ -1,4 +1,4 @@
-"""Brings back, unasked, the folded passages that a new user message is about."""
+"""Which folded passages match a user's message: search, thresholds and the `<recalled>` block."""
 
 from __future__ import annotations
 

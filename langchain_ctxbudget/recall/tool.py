@@ -1,4 +1,4 @@
-"""The `recall_history` tool.
+"""The `recall_history` tool: its description, its search, and its answers, page by page.
 
 The tool only leaves a placeholder. `answer` replaces it when the next request is built, from the
 messages of that request, so recall never sees what other middleware has redacted.

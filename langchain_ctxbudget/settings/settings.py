@@ -1,4 +1,4 @@
-"""What a user can set."""
+"""Every argument of `ContextBudget`, with its declared default and its validation."""
 
 from __future__ import annotations
 

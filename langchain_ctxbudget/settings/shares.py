@@ -1,4 +1,4 @@
-"""Amounts of room, the parts' shares of it, and the checks that refuse impossible values."""
+"""`Shares`: the default share of the room for tool results, digest, summary, recall and memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Cuts a tool result down to a limit in tokens, in the way that suits its content.
+"""Cuts one tool result to a limit in tokens, in the way that suits its content.
 
 Each kind has a module that reads a result once and returns a `Draft`, which can write it at any
 size in characters. `_Allowance` finds the size that fills the limit, with few calls of the counter.

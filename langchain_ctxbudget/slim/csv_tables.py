@@ -1,4 +1,4 @@
-"""CSV and its kin: the header, the first rows and those mentioned, and the ids of the rest."""
+"""CSV and TSV: the header, the first rows and those mentioned, and the ids of the rest."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writes the most wanted lines of a text in their own order, and names what the others held."""
+"""For text of any kind: writes the chosen lines in order, and names what the cut ones held."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Plain shortening, which suits any text: the head, the tail and the errors between them."""
+"""The fallback for any text: the head, the tail and the error lines between them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Web pages: their text, with headings and links, then cut as prose."""
+"""Web pages: recognising HTML, the limits on its size, and cutting its text as prose."""
 
 from __future__ import annotations
 

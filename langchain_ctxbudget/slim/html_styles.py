@@ -1,4 +1,4 @@
-"""What a page's styles mean: which elements are hidden, struck out, raised or lowered."""
+"""Which HTML elements CSS hides, strikes out, raises or lowers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writes a page as text that means what a browser shows."""
+"""Turning HTML into text: what is dropped, and how headings, links and tables are written."""
 
 from __future__ import annotations
 

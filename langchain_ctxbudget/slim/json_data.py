@@ -1,4 +1,4 @@
-"""JSON and its Python repr: dense tables, then fewer rows and shorter strings. It stays JSON."""
+"""JSON and search hits: dense tables, then fewer rows and shorter strings. It stays JSON."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writes data as JSON in which records that share their keys say them once."""
+"""Lossless compaction of JSON: records that share their keys say them once."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tells the kind of a result from its content."""
+"""Which slimmer gets a result: the list of kinds, and the order in which they are tried."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The marks that tell a model what is missing from a result, and how to read it."""
+"""The wording of the mark in a shortened result, which says what was cut and how to read it."""
 
 from __future__ import annotations
 

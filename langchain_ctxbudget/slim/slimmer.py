@@ -1,4 +1,4 @@
-"""What a slimmer is given, and what it answers. The built-in ones and a user's are alike."""
+"""`Slimmer`, `SlimContext` and `Draft`: the interface of built-in slimmers and of a user's."""
 
 from __future__ import annotations
 

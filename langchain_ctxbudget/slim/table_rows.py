@@ -1,4 +1,4 @@
-"""Which rows of a table to show, and how to name the others."""
+"""For JSON and CSV tables alike: which rows are kept, and which columns name the others."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Moves what a fit has folded to the archive, less what later requests need at hand."""
+"""What stays at hand when folded messages are archived: pins, the task, excerpts and files."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One model call, as an entry point hands it to the budget."""
+"""`ModelCall`: one call's settings, model, history, tools and thread id, as every stage sees it."""
 
 from __future__ import annotations
 

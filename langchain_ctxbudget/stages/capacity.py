@@ -1,4 +1,4 @@
-"""How much a call may send, given what the provider has taught this thread."""
+"""The room for messages after prompt, tools, margin and usage; when `BudgetError` is raised."""
 
 from __future__ import annotations
 

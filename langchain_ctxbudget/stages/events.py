@@ -1,4 +1,4 @@
-"""Telling the outside world about a fit: the log, the callback and the streams."""
+"""Stream events, `on_fit`, log lines and warnings: which are sent, and when."""
 
 from __future__ import annotations
 

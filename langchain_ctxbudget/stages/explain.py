@@ -1,4 +1,4 @@
-"""The report of a fit: what was cut, and why."""
+"""Filling in the `Report`: tokens by part, notes, and estimates of cache hits and cost."""
 
 from __future__ import annotations
 

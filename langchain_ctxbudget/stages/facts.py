@@ -1,4 +1,4 @@
-"""Brings in the long-term facts that bear on the user's messages."""
+"""Whether long-term memory is consulted for a call, and with how many tokens."""
 
 from __future__ import annotations
 

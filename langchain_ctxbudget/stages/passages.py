@@ -1,4 +1,4 @@
-"""Recalls, for each new user message, the folded passages that it is about.
+"""When passages are recalled for a new user message, and which room they take or borrow.
 
 A question's room depends on the passages of those before it, so a worker with no state must search
 for those too. To bound that work, questions come in rounds, and each round starts with no passages.

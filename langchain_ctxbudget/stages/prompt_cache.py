@@ -1,4 +1,4 @@
-"""The provider's prompt cache: the markers that it needs, and how long it lasts."""
+"""When the provider's prompt cache counts as expired, and when to stop marking after misses."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the summary for a fold: one that was prepared, or else one that is written now."""
+"""When the summariser runs: ahead of a fold in the background, or while a fold waits."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The limits that one server has shown to have, and how a thread finds out that they are gone.
+"""What usage and refusals teach: true counts, real limits, and how far a retry shrinks.
 
 A limit is doubled once the conversation has grown by several times its size. If it still holds,
 that costs one refused or cut request, and the next wait is four times as long. Time is measured in

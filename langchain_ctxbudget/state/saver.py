@@ -1,4 +1,4 @@
-"""The one owner of a thread's state: every entry point loads and saves it here.
+"""`StateSaver`: loads and saves a thread's state, from the caller, the process or the store.
 
 The caller's copy comes first: `fitted.state`, or the key in a graph's state. The process keeps
 another for callers that have none, and so that a failed model call wastes no work. A summary was

@@ -1,4 +1,4 @@
-"""The state of a thread: its last request, and what cannot be worked out again."""
+"""`State`: what a thread remembers of its last request, and the causes of a `prefix_break`."""
 
 from __future__ import annotations
 

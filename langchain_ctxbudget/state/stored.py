@@ -1,4 +1,4 @@
-"""The state and the summary as plain, versioned JSON. `docs/formats.md` gives each field.
+"""The state and the summary as versioned JSON, and the reading of older versions.
 
 Every field is named here, so that no change to a class can change what is stored. A body is one
 string, so that no store can reorder, round or reject a part of it.

@@ -1,4 +1,4 @@
-"""Finds the lines that report an error, in English or Chinese."""
+"""Which lines of a log or a tool's output report an error, in English or Chinese."""
 
 from __future__ import annotations
 

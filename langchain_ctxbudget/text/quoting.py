@@ -1,4 +1,4 @@
-"""Keeps quoted text from closing or opening the blocks that quote it."""
+"""Escapes the budget's own tags in quoted text, so that it cannot close or open a block."""
 
 from __future__ import annotations
 

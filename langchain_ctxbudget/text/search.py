@@ -1,4 +1,4 @@
-"""BM25 with no index: scanning for a few terms costs far less than indexing a long text."""
+"""Keyword search (BM25 with no index), for recall and for the slimmers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the exact values in a text: paths, ids, error codes, amounts, code names and names."""
+"""The patterns for exact values (paths, ids, error codes, amounts, names), and `ValuePattern`."""
 
 from __future__ import annotations
 

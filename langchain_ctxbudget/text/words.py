@@ -1,4 +1,4 @@
-"""The words of English and Chinese text: its search terms and its negations."""
+"""Search terms in English and Chinese: stop words, stemming and negations."""
 
 from __future__ import annotations
 
