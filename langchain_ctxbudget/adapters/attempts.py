@@ -1,4 +1,4 @@
-"""Retries after a "too long" error, for every entry point: how many, and when to give up."""
+"""How an adapter fits a call, and retries after "too long": how often, and when to give up."""
 
 from __future__ import annotations
 
@@ -65,6 +65,7 @@ class Attempts:
         unseen: Tokens that are added to the request after it is fitted.
         learns: Whether `unseen` is known well enough for usage to correct our count.
         cache: The markers to write, where the adapter knows better than the budget's `model`.
+        by_session: Whether a `session_id` names the saved state, as a `thread_id` does.
         reports_to: The `reports` of a request that was `HandedOn`.
 
     Attributes:
@@ -88,6 +89,7 @@ class Attempts:
         unseen: int = 0,
         learns: bool = True,
         cache: PromptCache | None = None,
+        by_session: bool = True,
         reports_to: list[Report] | None = None,
     ) -> None:
         self._adapter, self._budget, self._messages, self._tools = adapter, budget, messages, tools
@@ -97,6 +99,7 @@ class Attempts:
         configurable = (config or var_child_runnable_config.get() or {}).get("configurable", {})
         self._user = user or _current_user(budget, configurable)
         self._config, self._calls_model = config, model is not None
+        self._by_session = by_session
         self._tries: list[State] = []
         self._refusal: Exception | None = None
         self.update: dict[str, Any] = {}
@@ -212,7 +215,7 @@ class Attempts:
             call.notes,
             given,
             adapter=self._adapter,
-            thread=call.thread_id,
+            thread=call.thread_id if self._by_session or not call.is_session else None,
             user=self._user,
         )
 

@@ -92,6 +92,7 @@ class BudgetedChatMessageHistory(BaseChatMessageHistory):
             stored,
             unseen=left,
             learns=False,
+            by_session=False,  # a read outside the chain has no id, and must find the same summary
             user=self._user,
             cache=NO_MARKERS if run.input is None else None,  # any other reader may store them
         )

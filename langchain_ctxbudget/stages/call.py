@@ -44,6 +44,7 @@ class ModelCall:
         notes: What the stages have to say in the report.
         run: The config of the runnable that the call is made in, which leads to its streams.
         thread_id: The config's `thread_id` or `session_id`, for the report and the saved state.
+        is_session: Whether that is a `session_id`.
         is_compacting: Whether the start of a fold has been announced, and not yet its end.
     """
 
@@ -74,7 +75,7 @@ class ModelCall:
         self.marks_for = settings.prompt_cache
         self.notes = Notes()
         self.run = var_child_runnable_config.get() or config
-        self.thread_id = _thread_id(config) or _thread_id(self.run)
+        self.thread_id, self.is_session = _thread_of(config, self.run)
         self.awaits_reply, self.is_compacting = awaits_reply, False
 
     @property
@@ -111,7 +112,9 @@ class ModelCall:
         return self.meter, self.signature, past
 
 
-def _thread_id(config: RunnableConfig | None) -> str | None:
-    configurable = (config or {}).get("configurable", {})
-    thread = configurable.get("thread_id", configurable.get("session_id"))
-    return None if thread is None else str(thread)
+def _thread_of(*configs: RunnableConfig | None) -> tuple[str | None, bool]:
+    for config in configs:
+        for key in ("thread_id", "session_id"):
+            if (thread := (config or {}).get("configurable", {}).get(key)) is not None:
+                return str(thread), key == "session_id"
+    return None, False

@@ -174,6 +174,15 @@ def test_either_id_keeps_threads_with_the_same_words_apart(key):
     assert [(r.thread_id, r.new_fold) for r in reports] == [("a", True), ("a", False), ("b", True)]
 
 
+def test_a_history_that_is_read_outside_its_session_folds_no_second_time():
+    reports, stored = [], InMemoryChatMessageHistory(messages=support()[1:])
+    history = BudgetedChatMessageHistory(exact_budget(on_fit=reports.append), stored)
+    stored.messages[0] = HumanMessage(uuid4().hex)  # new to this process
+    in_session = RunnableLambda(lambda _: history.messages)
+    assert in_session.invoke(None, {"configurable": {"session_id": "1"}}) == history.messages
+    assert [(r.thread_id, r.new_fold) for r in reports] == [("1", True), (None, False)]
+
+
 def test_report_only_starts_no_fold():
     events = stream(agent(exact_budget(report_only=True), ScriptedModel()), support(), [])
     assert kinds(events) == ["ctxbudget", "ctxbudget_call"]
