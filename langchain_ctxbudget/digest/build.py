@@ -1,4 +1,4 @@
-"""Builds the digest: read the folded messages, score their statements, write the best."""
+"""`build_digest`: how its tokens are shared among rules, focus, changes, files and the rest."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reads a tool call: as a line of the story, as a step on a file, or as a plan."""
+"""The line that tells a tool call in the digest, and what is quoted of its arguments."""
 
 from __future__ import annotations
 

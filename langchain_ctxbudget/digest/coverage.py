@@ -1,4 +1,4 @@
-"""Chooses by coverage: again and again, the statement that adds the most for each token."""
+"""The greedy choice of statements: again and again, the one that adds most for each token."""
 
 from __future__ import annotations
 

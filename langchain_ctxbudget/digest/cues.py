@@ -1,4 +1,4 @@
-"""Words that hint at what a sentence does. They move its score, and never decide a claim."""
+"""The word lists, by language, that hint at a rule, correction or decision and move a score."""
 
 from __future__ import annotations
 

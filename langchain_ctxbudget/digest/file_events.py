@@ -1,4 +1,4 @@
-"""What each step shows of files, and does to them. Only what is sure counts as their text."""
+"""What one step shows of a file's text, or does to it: reads, edits, writes and diffs."""
 
 from __future__ import annotations
 

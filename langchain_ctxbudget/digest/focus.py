@@ -1,4 +1,4 @@
-"""The statements that a fold was asked to keep."""
+"""Which statements match the focus of `compact_now` or the compact tool."""
 
 from __future__ import annotations
 

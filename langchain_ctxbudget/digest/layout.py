@@ -1,4 +1,4 @@
-"""Writes chosen statements as text: the story in order, then how things stand."""
+"""The digest's wording and layout: its tags, introduction, headings and order."""
 
 from __future__ import annotations
 

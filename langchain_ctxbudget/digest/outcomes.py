@@ -1,4 +1,4 @@
-"""How a call ended, told from its result."""
+"""Whether a tool call succeeded or failed, told from its status, exit code or error text."""
 
 from __future__ import annotations
 

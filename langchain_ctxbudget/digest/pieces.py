@@ -1,4 +1,4 @@
-"""What a conversation shows of each file's present text: its reads, with later edits applied.
+"""Each file's present text, pieced together from its reads and the edits after them.
 
 A change whose outcome or text is unknown ends all that was known.
 """

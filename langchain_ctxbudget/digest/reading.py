@@ -1,4 +1,4 @@
-"""Reads a history into statements, in a time that does not grow with it."""
+"""How far back the digest reads, and how closely, so that its time stays bounded."""
 
 from __future__ import annotations
 

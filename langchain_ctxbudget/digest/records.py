@@ -1,4 +1,4 @@
-"""Reads JSON-like data as fields and rows, each under the record that owns it."""
+"""Statements from JSON results: fields and rows, each under the record that owns it."""
 
 from __future__ import annotations
 

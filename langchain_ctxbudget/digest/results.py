@@ -1,4 +1,4 @@
-"""Reads a tool's result, and finds the least of it that tells how its call ended."""
+"""Statements from a tool's result, with the least of it that tells how its call ended."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What each statement and each exact value is worth, by log-linear models.
+"""What each statement and exact value is worth: the features that `weights.csv` weighs.
 
 `weights.csv` holds the weights of the features here, and `words.csv` those of common terms.
 `benchmarks/fit_weights.py` fits both.

@@ -1,4 +1,4 @@
-"""Reads what a user or the assistant said."""
+"""Statements from what the user or the assistant said."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What kind of thing a tool call does, told from its name and its arguments."""
+"""Recognising tools by name and arguments: file reads and edits, shell, todo lists and skills."""
 
 from __future__ import annotations
 

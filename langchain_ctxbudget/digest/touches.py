@@ -1,4 +1,4 @@
-"""What a call asks to have done to a file."""
+"""`Touch`: a read, write or deletion of a file; the files in a patch; when two paths are one."""
 
 from __future__ import annotations
 

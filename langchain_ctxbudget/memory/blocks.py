@@ -1,4 +1,4 @@
-"""The `<memory>` blocks of a request: attached to user messages, and frozen there."""
+"""The `<memory>` blocks of a request: which facts go with which user message, and stay there."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Memory's part in a request: learn from the thread, then bring in facts."""
+"""When facts are extracted from a thread, and then brought into its request."""
 
 from __future__ import annotations
 

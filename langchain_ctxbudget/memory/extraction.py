@@ -1,4 +1,4 @@
-"""Asks a model which facts in a stretch of conversation are worth keeping."""
+"""The prompt and the calls that ask a model which facts are worth remembering."""
 
 from __future__ import annotations
 

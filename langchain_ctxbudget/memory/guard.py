@@ -1,4 +1,4 @@
-"""Keeps a slow or broken service from holding up a turn."""
+"""Runs memory's store and extractor under their timeouts, and rests one that has failed."""
 
 from __future__ import annotations
 

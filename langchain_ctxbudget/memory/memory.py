@@ -1,4 +1,4 @@
-"""`Memory`, as an application uses it."""
+"""`Memory`: its arguments and their defaults, and the methods that an application calls."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One score for every store: words and meaning, weighed by importance and recency."""
+"""How facts are ranked: by words and meaning, weighed by importance and recency."""
 
 from __future__ import annotations
 

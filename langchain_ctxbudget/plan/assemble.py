@@ -1,4 +1,4 @@
-"""The request itself: system prompt, digest, recent steps, and what is attached to them."""
+"""Builds the messages to send, in order: system prompt, digest, recent steps and additions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Keeping a message within a provider's limits on the number and the bytes of attachments."""
+"""Drops a message's attachments beyond the provider's limits on their number and bytes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the user gave is never cut to save money: documents and pins stand outside the trigger."""
+"""Which large user messages (documents) and pins do not count towards the trigger."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Where one fold cuts, and how much room its digest gets.
+"""Where a fold cuts: which recent turns, pins and documents stay, and the digest's room.
 
 A fold is decided from sizes alone, never from the digest's text. That is why the fold points
 of a long history can be found again quickly with no state.

@@ -1,4 +1,4 @@
-"""All that the plan keeps to. `settings/tokens.py` makes it from a user's settings."""
+"""`Limits`: the token sizes that the plan keeps to, and how they change for a special fold."""
 
 from __future__ import annotations
 

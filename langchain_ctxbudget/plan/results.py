@@ -1,4 +1,4 @@
-"""How the results of one step share their room."""
+"""How one step's tool results share their tokens, and when JSON is made dense."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Rewriting one message's text to a size. Each rewrite is made once and then looks the same."""
+"""Cuts one message to a size: by head and tail, by a slimmer, or by the user's own function."""
 
 from __future__ import annotations
 

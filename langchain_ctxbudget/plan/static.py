@@ -1,4 +1,4 @@
-"""The part of a request that is never cut: instructions and tool schemas."""
+"""Measures what is never cut: the system prompt and the tool schemas."""
 
 from __future__ import annotations
 

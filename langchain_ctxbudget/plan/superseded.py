@@ -1,4 +1,4 @@
-"""The results that a fold replaces with a mark, among the steps that it keeps."""
+"""Which kept results a fold replaces with a mark: old reads, plans, repeats and screenshots."""
 
 from __future__ import annotations
 

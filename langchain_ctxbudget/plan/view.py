@@ -1,4 +1,4 @@
-"""How a step looks in a request: repaired, with its results inside their share."""
+"""How a step looks in a request: unpaired calls and blanks repaired, large messages cut."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The plan of a request: one walk over the steps, which folds whenever the request is full.
+"""When a fold happens: at the trigger, early, on a cold cache, at `max_turns` or on request.
 
 The history is walked as it grew, and only sizes count. So the plan does not depend on when `fit`
 was called, and a saved plan only saves work.

@@ -1,4 +1,4 @@
-"""Holds each line of a summary against what the summariser was shown.
+"""Drops the summary's lines that the conversation does not bear out.
 
 A small model invents more than values. It makes up names and events, repeats its instructions,
 moves a value to another subject and loses a "not". So a line needs a witness: one message, or

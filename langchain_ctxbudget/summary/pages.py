@@ -1,4 +1,4 @@
-"""Folded messages as pages that fit the summariser's window."""
+"""Splits folded messages into pages that fit the summariser's window."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A summary that is written in the background, before a fold needs it."""
+"""The background thread in which a summary is written before a fold needs it."""
 
 from __future__ import annotations
 

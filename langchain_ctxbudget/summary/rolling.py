@@ -1,4 +1,4 @@
-"""Brings a summary up to a fold: read what is new, page by page, and check what is written."""
+"""Writes a summary page by page: its size, and the retries when the summariser fails."""
 
 from __future__ import annotations
 

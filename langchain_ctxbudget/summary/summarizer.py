@@ -1,4 +1,4 @@
-"""`Summarizer`: the model that writes summaries, and how it is asked."""
+"""`Summarizer`: its default prompt and timeout, and the call to its model."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A summary as it is kept from one fold to the next."""
+"""`Summary`: the record that is kept from one fold to the next."""
 
 from __future__ import annotations
 
