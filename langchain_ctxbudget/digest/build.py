@@ -113,7 +113,7 @@ def build_digest(
     spare = room - min(sum(s.cost for s in (*lasting, *wanted)), room * _STANDING_SHARE)
     if runs := files_in_hand(folded, recent, files, tokens_for_files(spare), focus):
         with_files = frame._replace(files_in_hand=runs)
-        if (left := limit - count(layout.write(with_files, [], {}))) >= room * _FILES_LEAVE:
+        if (left := limit - count(layout.write(with_files))) >= room * _FILES_LEAVE:
             frame, room = with_files, left
             survey.hold(runs)
 
@@ -135,7 +135,7 @@ def build_digest(
     in_whole = _values([s for s in survey.shown if s.number in frame.whole])
     dropped = _values(survey.candidates) - kept - elsewhere
     cover.fill(carry)
-    carrying = _among(cover.within(max(carry, cover.spent)), survey) if carry else []
+    carrying = _among(cover.within(max(carry, cover.peak)), survey) if carry else []
     excerpts = [stored.dump(reading, survey.scorer.odds) for reading in carrying]
     return Digest(text, len(kept | in_whole), len(dropped), yielded, excerpts)
 
@@ -150,7 +150,7 @@ def _fullest(full: Frame, limit: int, count: Count) -> tuple[Frame, int]:
     """The fullest frame that fits, and the tokens that it leaves."""
     texts, intro = full.whole, full.intro
     for frame in (full, full._replace(summary=""), Frame(texts, intro=""), Frame({}, intro=intro)):
-        if (room := limit - count(layout.write(frame, [], {}))) >= 0:
+        if (room := limit - count(layout.write(frame))) >= 0:
             return frame, room * bool(frame.intro)  # nothing is quoted without saying what it is
     return Frame({}, intro=""), 0
 
@@ -184,14 +184,14 @@ def _fill(
         cover.fill(estimate)
         chosen = cover.within(estimate)
         blocks = [reading.statements for reading in _among(chosen, survey)]
-        text = layout.write(frame, blocks, survey.relations.remarks)
+        text = layout.write(frame, blocks, survey.relations.remarks, survey.file_of)
         choices[text] = chosen
         return text
 
     cover.fill(room)
     enough = _WELL_USED if cover.spent >= _EXHAUSTED * room else 0.0
-    text = largest_fit(render, min(math.ceil(cover.spent), room), room, used_by, enough=enough)
-    return (text, choices[text]) if text else (layout.write(frame, [], {}), [])
+    text = largest_fit(render, min(math.ceil(cover.peak), room), room, used_by, enough=enough)
+    return (text, choices[text]) if text else (layout.write(frame), [])
 
 
 def _among(chosen: Collection[Statement], survey: Survey) -> list[Reading]:

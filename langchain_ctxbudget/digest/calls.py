@@ -108,11 +108,10 @@ class CallReader:
         quotes = self._under(
             self._lead, f"{cell(call['name'])}({shown}) → {ending}", *kind, holds=shown
         )
-        code: list[str] = []
         if result:
             quotes.number = result.number
             quotes.most = _LONGEST_INSTRUCTIONS if self._stands else quotes.most
-            code += add_result(quotes, self._outcome, call["args"], brief=self._brief)
+            add_result(quotes, self._outcome, call["args"], brief=self._brief)
         if self._stands or tools.delegates(call):
             for statement in quotes.statements:
                 statement.traits += (STANDING if self._stands else "report",)
@@ -122,10 +121,9 @@ class CallReader:
         for name, value in long if with_long_arguments else ():
             heading = quotes.add(LABEL, f"its {cell(name)}", SAID)
             if isinstance(value, str):
-                code += quotes.add_text(value, ARGUMENT, ARGUMENT, heading)
+                quotes.add_text(value, ARGUMENT, ARGUMENT, heading)
             else:
                 add_data(quotes, value, under=heading)
-        quotes.add_names(code)
         return quotes.statements
 
     def _as_read(self, touch: Touch, result: Entry) -> list[Statement]:
@@ -133,7 +131,8 @@ class CallReader:
         if self._brief:
             quotes.skip()
             return quotes.statements
-        return _with_names(quotes, quotes.add_text(self._outcome.text, PROSE, SOURCE))
+        quotes.add_text(self._outcome.text, PROSE, SOURCE)
+        return _with_definitions(quotes)
 
     def _as_change(self, touch: Touch, is_done: bool) -> list[Statement]:
         """How it ended, in the tool's own words, and the lines that it removed and added."""
@@ -141,7 +140,6 @@ class CallReader:
         said = sentences(said.partition("\n")[0])[0] if is_done else " ".join(said.split())
         ending = self._outcome.status or _on_one_line(said.strip()) or "(empty)"
         quotes = self._on_file(self._lead, touch, f" → {ending}", "changes")
-        code = []
         for index, (old, new) in enumerate(touch.hunks()):
             if index:
                 quotes.skip()
@@ -149,10 +147,9 @@ class CallReader:
             added = quotes.add_lines(CHANGE, "\n".join(new), "\n+ ")
             for statement in removed:
                 statement.needs = tuple(added[:1])  # alone it would read as a deletion
-            code += [statement.text for statement in added if "part" not in statement.traits]
         if touch.old and len(quotes.statements) <= 1 + _SMALL_EDIT:
             quotes.root.needs = tuple(quotes.statements[1:])
-        return _with_names(quotes, code)
+        return _with_definitions(quotes)
 
     def _on_file(self, cited: Entry, touch: Touch, ending: str, trait: str) -> Quotes:
         how = f" ({_on_one_line(touch.how)})" if touch.how else ""
@@ -186,11 +183,10 @@ class CallReader:
         return ", ".join(f"{name}={text}" for name, text in cells.items() if text)
 
 
-def _with_names(quotes: Quotes, code: list[str]) -> list[Statement]:
+def _with_definitions(quotes: Quotes) -> list[Statement]:
     for statement in quotes.statements[1:]:
         if _DEFINITION.search(statement.text):
             statement.traits += ("definition",)
-    quotes.add_names(code)
     return quotes.statements
 
 

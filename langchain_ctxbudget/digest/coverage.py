@@ -11,6 +11,7 @@ from itertools import filterfalse, repeat
 from langchain_ctxbudget.digest.statements import NAME, OUTPUT, Statement, estimate
 
 _REPEAT_KEEPS = 0.7  # of a statement's worth, for each one in the same words that is quoted
+_ALONE_KEEPS = 0.7  # of a name's worth, where it is listed without a line that has it
 _LEAD_IN_SHARED = 0.2  # of the cost of a call or header, which later statements under it will share
 
 _LEAST_STATEMENT = 5  # tokens
@@ -48,6 +49,11 @@ class Cover:
         self._waiting: dict[Statement, list[tuple[int, Statement]]] = defaultdict(list)
         self.chosen: dict[Statement, float] = {}
         self.spent = 0.0
+
+    @property
+    def peak(self) -> float:
+        """The room `within` which all are chosen. `spent` is less once names gave way to lines."""
+        return max(self.chosen.values(), default=0.0)
 
     def offer(self, statements: Iterable[Statement], *, for_values: bool = False) -> None:
         """Let `statements` compete, in place of those that did. Among equals, the later wins.
@@ -108,6 +114,8 @@ class Cover:
 
     def _gain(self, statement: Statement) -> float:
         gain, text = sum(map(self._counted.get, statement.values, _ZEROS)), statement.text
+        if statement.kind == NAME:
+            return gain * _ALONE_KEEPS
         is_said = text in self._written and statement.is_said_once
         worth = 0.0 if is_said else self._worths[statement]
         kept = _REPEAT_KEEPS ** self._quoted[self._wording(statement.terms)]

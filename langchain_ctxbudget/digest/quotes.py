@@ -1,15 +1,15 @@
-"""Cuts a text into statements: sentences in their outline, lines of code, and code names."""
+"""Cuts a text into statements: sentences in their outline, and lines of code."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from langchain_ctxbudget.digest.cues import cues_in
-from langchain_ctxbudget.digest.statements import JOINT_COST, LABEL, NAME, Statement, estimate
+from langchain_ctxbudget.digest.statements import Statement
 from langchain_ctxbudget.text.cutting import ends
 from langchain_ctxbudget.text.sentences import is_prose, is_question, sentences
-from langchain_ctxbudget.text.values import Patterns, code_names
+from langchain_ctxbudget.text.values import Patterns
 
 MAX_READ = 24_000  # characters of one text: its start and its end
 
@@ -89,28 +89,12 @@ class Quotes:
         _describe(said := self.statements[start:])
         return said
 
-    def add_text(
-        self, text: str, prose: str, lines: str, under: Statement | None = None
-    ) -> list[str]:
-        """A tool's text, as sentences of the kind `prose`, or else as `lines`, which it returns."""
+    def add_text(self, text: str, prose: str, lines: str, under: Statement | None = None) -> None:
+        """A tool's text, as sentences of the kind `prose`, or else as `lines`."""
         if is_prose(text):
             self.add_prose(prose, text, DATA, under)
-            return []
-        added = self.add_lines(lines, text, DATA, under=under)
-        return [statement.text for statement in added if "part" not in statement.traits]
-
-    def add_names(self, code: Iterable[str]) -> None:
-        """The names in `code`, on a line of their own after all else."""
-        names, last = code_names("\n".join(code)), self.statements[-1]
-        if names:
-            heading = Statement(
-                self.number, self._place + 1, LABEL, "names", SAID, self.root, (NAME,)
-            )
-            self.statements.append(heading.measure(()))
-            for place, (name, values) in enumerate(names.items(), heading.place + 1):
-                new = Statement(last.number, place, NAME, name, ", ", heading, values=values)
-                new.cost = estimate(name) + JOINT_COST
-                self.statements.append(new)
+        else:
+            self.add_lines(lines, text, DATA, under=under)
 
     def _lines(self, text: str) -> Iterator[str]:
         """The lines that are not blank. The middle of a long text is skipped."""

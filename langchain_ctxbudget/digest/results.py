@@ -21,16 +21,14 @@ _MAX_LOG = 1_000_000  # characters searched for errors
 _OPENING_FIELDS, _OPENING_SENTENCES, _OPENING_OF_ENDING = 7, 6, 3
 
 
-def add_result(
-    quotes: Quotes, outcome: Outcome, given: dict[str, Any], *, brief: bool
-) -> list[str]:
-    """Add what a result says, tie how it ended to the root, and return its lines of code.
+def add_result(quotes: Quotes, outcome: Outcome, given: dict[str, Any], *, brief: bool) -> None:
+    """Add what a result says, and tie how it ended to the root.
 
     Args:
         given: The call's arguments, which a record need not repeat.
         brief: Whether to read only the two ends of a long result.
     """
-    text, root, code = outcome.text, quotes.root, []
+    text, root = outcome.text, quotes.root
     if outcome.data is not None and not (brief and len(text) > _GLANCE_AT_DATA):
         ending = add_data(quotes, outcome.data, given)
         opening = quotes.statements[1 : 1 + _OPENING_FIELDS]
@@ -40,14 +38,13 @@ def add_result(
         for index, part in enumerate(ends(text, _GLANCE if brief else len(text))):
             if index:
                 quotes.skip()
-            code += quotes.add_text(part, PROSE, OUTPUT)
+            quotes.add_text(part, PROSE, OUTPUT)
         errors = _mark_errors(quotes, text)
         root.needs = tuple(_ending(quotes, errors, outcome))
     elif not outcome.status:
         root.text += " (empty)"
     if outcome.has_failed or any(map(_is_doubt, root.needs[:_OPENING_OF_ENDING])):
         root.traits += (FAILURE,)
-    return code
 
 
 def _ending(quotes: Quotes, errors: list[Statement], outcome: Outcome) -> list[Statement]:

@@ -34,7 +34,7 @@ from langchain_ctxbudget.digest.statements import (
     USER,
     Statement,
 )
-from langchain_ctxbudget.text.values import CUSTOM
+from langchain_ctxbudget.text.values import CUSTOM, IN_CODE
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.csv")
 WORDS_FILE = Path(__file__).with_name("words.csv")
@@ -56,7 +56,7 @@ HOLDER_MEASURES = ("age", "crowd", "topic", "step topic", "company")
 
 # What a use of a value counts for beside an answered question, from replays of recorded agents.
 _USE_WORTH = {"id": 1.8, "name": 2.8, "line": 4.6}
-_ROOMY, _MOST_GAIN = 4_000, 3  # tokens of a digest, above which names gain in step; and the most
+_ROOMY, _MOST_GAIN = 4_000, 2  # tokens of a digest, above which names gain in step; and the most
 _OWN_ID = 10.0  # the worth of a match of the user's own patterns, which is above any other
 
 # A term in more than this share and number of the messages says nothing of what one is about.
@@ -72,7 +72,7 @@ _LATEST = 6  # folded messages that still say what the topic is
 _AGE_UNIT = 10  # messages
 _NEW_MENTION = 4  # the strength of a value's mention in the newest message
 _FADING = 40  # messages after which a mention counts a quarter
-_FROM_TOOLS = frozenset({RECORD, PROSE, OUTPUT, SOURCE})
+_FROM_TOOLS = frozenset({RECORD, PROSE, OUTPUT, SOURCE, NAME})
 _TELLING = frozenset({"number", "finding", "refusal"})
 _AGENTS_OR_USERS = frozenset({*SPEECH, CALL})
 
@@ -182,7 +182,7 @@ class Scorer:
 
     def value_features(self, known: Set[str]) -> Iterator[ValueFeatures]:
         """Those of each value that is not `known`."""
-        holders = [s for s in self._statements if s.values and s.kind != NAME]
+        holders = [s for s in self._statements if s.values]
         used = {v for s in holders if s.kind not in _FROM_TOOLS for v in s.values}
         crowds, on_topic = Counter(s.parent for s in holders), cache(self._on_topic)
         found: dict[str, ValueFeatures] = {}
@@ -243,7 +243,7 @@ def _stock_terms(statements: Sequence[Statement], kind: str) -> set[str]:
 
 def value_model(kind: str) -> str:
     """The model for a kind of value: a line of code, a name in code, or an id, date or amount."""
-    return "line" if kind == LINE else "name" if kind in ("code", "path", "part", "error") else "id"
+    return "line" if kind == LINE else "name" if kind in (*IN_CODE, "part") else "id"
 
 
 @lru_cache(maxsize=4096)

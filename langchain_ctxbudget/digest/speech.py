@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from langchain_ctxbudget.digest.cues import is_rule
 from langchain_ctxbudget.digest.quotes import MAX_READ, SAID, Quotes
 from langchain_ctxbudget.digest.records import add_data
@@ -15,7 +13,6 @@ from langchain_ctxbudget.text.sentences import size
 from langchain_ctxbudget.text.values import Patterns
 
 _BRIEF = 110  # bytes: a user's message this short is kept or dropped as one
-_INLINE_CODE = re.compile(r"`([^`]{5,200}+)`")
 FIGURES = {"number", "quantity", "time"}
 
 
@@ -42,11 +39,6 @@ def read_speech(entry: Entry, patterns: Patterns) -> list[Statement]:
         quotes.add(kind, f"[{medium} left out]", " ")
     if is_pinned(entry):
         quotes.add(kind, "[pinned, but too long to keep whole]", " ", STANDING)
-    quotes.add_names(
-        code
-        for s in said
-        for code in ([s.text] if "code" in s.traits else _INLINE_CODE.findall(s.text))
-    )
     return quotes.statements if len(quotes.statements) > 1 else []
 
 

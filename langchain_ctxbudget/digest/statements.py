@@ -23,7 +23,7 @@ PROSE = "prose"  # a sentence of a result
 OUTPUT = "output"  # any other line of a result
 SOURCE = "source"  # a line of a file, as it was read
 CHANGE = "change"  # a line that was added to a file or removed from it
-NAME = "name"  # a code name, for where there is no room for a line that holds it
+NAME = "name"  # a path or code name, for where there is no room for a line that holds it
 
 SPEECH = (USER, REPLY, THOUGHT)
 
@@ -44,7 +44,7 @@ _LINE_NUMBER = re.compile(r"\s*+(?:[\w./-]++[:-](?=\d))?(?:\d++(?:[:\t|→-]|$))
 _LETTERS = f"{ascii_letters} ".encode()
 
 # Estimated tokens. They only rank statements: the digest itself is counted.
-JOINT_COST, _LINE_BREAK_COST = 0.5, 1.5  # of what stands before a statement
+_JOINT_COST, _LINE_BREAK_COST = 0.5, 1.5  # of what stands before a statement
 _TEXT_COST, _LETTER_COST, _OTHER_BYTE_COST = 0.5, 0.2, 0.56
 _LATER_BYTE_REBATE = 0.45  # for each byte of a character after its first
 
@@ -101,7 +101,7 @@ class Statement:
 
     def measure(self, patterns: Patterns, quoted: str | None = None) -> Statement:
         """Work out its terms, values and cost. `quoted` is the part that code did not write."""
-        self.cost = estimate(self.text) + (_LINE_BREAK_COST if "\n" in self.lead else JOINT_COST)
+        self.cost = estimate(self.text) + (_LINE_BREAK_COST if "\n" in self.lead else _JOINT_COST)
         if self.kind == LABEL:
             return self
         self.values = values_of(self.text if quoted is None else quoted, patterns)

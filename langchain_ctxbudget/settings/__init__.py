@@ -1,4 +1,4 @@
-"""What a user can set. `tokens.py` has the default trigger, working set and low-water mark."""
+"""What a user can set."""
 
 from langchain_ctxbudget.settings.settings import Settings
 from langchain_ctxbudget.settings.shares import Amount, Shares, check_amount, tokens_of

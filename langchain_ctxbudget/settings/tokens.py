@@ -1,5 +1,6 @@
-"""Settings turned into tokens. `docs/settings.md` has the table that these constants give.
+"""The default trigger (working set) and low-water mark, and how shares scale with the window.
 
+Settings become tokens here, and `docs/settings.md` has the table that these constants give.
 They were set by replaying recorded agents, for the fewest values missed within a tenth of the
 cheapest strategy's cost in small windows, and two thirds of it in large ones.
 """

@@ -17,7 +17,7 @@ from langchain_ctxbudget.plan.view import View
 from langchain_ctxbudget.providers.meter import size_or_sample
 from langchain_ctxbudget.settings import limits_of
 from langchain_ctxbudget.stages.call import ModelCall
-from langchain_ctxbudget.stages.digest_text import digest_of, files_of
+from langchain_ctxbudget.stages.digests import digest_of, files_of
 from langchain_ctxbudget.state.state import State
 
 _PIN_TOKENS = 32_000  # kept in any window, so that they come back in a larger one

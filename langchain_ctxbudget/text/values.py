@@ -32,6 +32,7 @@ Patterns = Sequence[re.Pattern[str]]
 Span = tuple[int, str, str]
 
 CUSTOM = "custom"  # the kind of a bare pattern's matches
+IN_CODE = ("path", "code", "error")  # the kinds that have parts, and that code is made of
 
 MAX_VALUE = 300  # anything longer is data, not a value
 _LABEL_REACH = 36  # characters before a value
@@ -101,11 +102,6 @@ _NAME = (
 _NOT_FILLER = r"(?!(?:and|are|[Tt]he|was|for|from|with|your|has|have|that|this)\b)"
 _LABEL_WORD = rf"(?<![{_W}]){_NOT_FILLER}(?:_*+[A-Za-z][{_W}]{{2,}}+|ID|id\b)"
 _LABEL = rf"{_LABEL_WORD}(?: {_LABEL_WORD})?|(?:(?![的是为有了和])[\u4e00-\u9fff]){{2,}}+"
-_CODE_NAME = (  # set apart as code is, or a whole path as grep and imports write it
-    r"(?<![^\s(\[{=,!&*])(?=[A-Za-z]*+[_.]|[A-Z]*+[a-z]++[A-Z])(?=[\w.]{5})"
-    r"[A-Za-z_][A-Za-z0-9_]{0,60}+(?:\.[A-Za-z_][A-Za-z0-9_]{0,60}+){0,5}+(?![^\s()\[\]{}=,:;])"
-    r"|(?m:^)[\w./-]{5,200}+(?=:\d++:)|(?<=\")[\w.-]{1,80}+(?:/[\w.-]{1,80}+){1,12}+(?=\")"
-)
 
 
 class Value(NamedTuple):
@@ -184,25 +180,15 @@ def values_of(text: str, patterns: Patterns = ()) -> dict[str, str]:
     found: dict[str, str] = {}
     for _, value, kind in _spans(text, [ValuePattern(CUSTOM, p) for p in patterns]):
         if len(value) >= _DISTINCTIVE or kind not in ("number", "id", "code"):
-            found |= _with_parts(value, kind)
+            found |= with_parts(value, kind)
     return found
 
 
-def code_names(source: str) -> dict[str, dict[str, str]]:
-    """The names in `source` that are plainly code, such as `retry_delay`, with their parts."""
-    names = dict.fromkeys(re.findall(_CODE_NAME, source))
-    kinds = {name: _kind_of_word(name) for name in names}
-    return {
-        name: _with_parts(name, kind)
-        for name, kind in kinds.items()
-        if kind in ("code", "error") or (kind == "path" and "/" in name)
-    }
-
-
 @lru_cache(maxsize=4096)
-def _with_parts(value: str, kind: str) -> dict[str, str]:
+def with_parts(value: str, kind: str) -> dict[str, str]:
+    """A value and, of a path or dotted name, the parts that could be used alone."""
     found = {value.lstrip("#$"): kind}
-    if kind in ("path", "code", "error") and " " not in value:
+    if kind in IN_CODE and " " not in value:
         cuts = [match.start() for match in re.finditer("[./:]", value)][-_MOST_CUTS:]
         parts = [*(value[cut + 1 :] for cut in cuts), *(value[:cut] for cut in cuts)]
         for part in [*parts, *re.split("[./:]", value)]:

@@ -157,8 +157,9 @@ m14 bash(git push) → m15 exit 1: error: failed to push some refs
 m16 assistant: The push was rejected, so the fix is only on this machine.
 # File shop/totals.py
 m5 read, before the change in m6 …
-> from shop.rates import VAT_RATE, shipping_for …
- names: order_total, item.price, item.quantity
+> from shop.rates import VAT_RATE, shipping_for
+> def order_total(items, country):
+>     net = sum(item.price * item.quantity for item in items) …
 m6 edit → The file … has been updated.
 -     tax = round(net * VAT_RATE[country])
 +     tax = (net * VAT_RATE[country]).quantize(Decimal("0.01"))

@@ -52,10 +52,11 @@ def stumps(text):
 @given(histories, st.integers(120, 900))
 def test_every_quotation_is_in_the_message_that_it_cites(messages, limit):
     cited = None
-    for line in lines(digest(messages, limit)):
-        if label := re.match(r"(?:m\d+ look\(\) → )?m(\d+)(?: user| assistant)?:? ?", line):
+    for line in lines(digest(messages, limit).replace("# Other names and paths\n", "")):
+        if label := re.match(r"(?:m\d+ look\(\) → )?m(\d+)(?: user| assistant| names)?:? ?", line):
             cited, line = messages[int(label[1]) - 2].text, line[label.end() :]
-        line = re.sub(r"^ names: .*|^> ?|\(as in m\d+\)", "…", line)
+            line = line.replace(", ", "…") if "names" in label[0] else line
+        line = re.sub(r"^> ?|\(as in m\d+\)", "…", line)
         assert all(piece.strip() in cited for piece in line.split("…")), line
 
 

@@ -1,0 +1,82 @@
+"""Paths and code names that a digest lists without their lines."""
+
+import re
+from string import ascii_lowercase
+
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
+
+from langchain_ctxbudget import ContextBudgetMiddleware
+from tests.digest.conversation import DULL, digest, lines, step
+from tests.support.models import ScriptedModel, exact_budget
+
+PADDING = "is reached when the worker has been told to stop and its queue has run empty"
+
+
+def listed(text):
+    """Each lone name, with the number of the message that it is listed under."""
+    rows = re.findall(r"(?m)^m(\d+) names: (.*)", text)
+    return [(name, int(number)) for number, names in rows for name in names.split(", ")]
+
+
+def source(*stems):
+    return "\n".join(f"    drain_{stem}()  # {PADDING}" for stem in stems)
+
+
+def read(path, *stems):
+    return step("read_file", source(*stems, *[stems[-1]] * 4), path=path)
+
+
+def test_a_name_is_listed_once_under_the_last_message_that_has_it():
+    messages = [*read("a.py", "mail", "audit", "billing"), *read("b.py", "audit", "search")]
+    names = listed(digest(messages, 100))
+
+    assert {("drain_billing", 3), ("drain_audit", 5), ("drain_search", 5)} <= set(names)
+    assert len(dict(names)) == len(names)
+
+
+def test_a_name_gives_way_to_a_line_that_has_it():
+    text = digest(read("a.py", "mail", "audit", "billing"), 1000)
+    assert "drain_audit()" in text
+    assert listed(text) == []
+
+
+def test_the_names_of_a_file_stand_under_its_heading():
+    edit = step("edit_file", "ok", path="a.py", old_string="x = 1", new_string="x = 2")
+    shown = lines(digest([*read("a.py", "mail", "audit", "billing"), *edit], 130))
+
+    assert [line for line in shown if line.startswith("#")] == ["# File a.py"]
+    assert source("billing") in shown[2]
+    assert shown[-1] == "m3 names: drain_mail, drain_audit"
+
+
+def test_a_name_outlasts_the_archive():
+    model, config = ScriptedModel(), {"configurable": {"thread_id": "1"}}
+    budget = ContextBudgetMiddleware(exact_budget(2_000, archive=True))
+    agent = create_agent(
+        model, middleware=[budget], checkpointer=InMemorySaver(), store=InMemoryStore()
+    )
+    stems = [f"{kind}_{place}" for kind in ("mail", "audit") for place in ascii_lowercase]
+    for own in (read("a.py", *stems), [], [], []):
+        page = step("browse", DULL * 25)
+        agent.invoke({"messages": [HumanMessage("Go on."), *own, *page]}, config)
+        agent.invoke({"messages": [HumanMessage("And on."), *step("browse", DULL * 25)]}, config)
+
+    assert "drain_" not in str(agent.get_state(config).values["messages"])
+    assert len(listed(model.requests[-1][0].text)) > 20
+
+
+def test_ids_fields_and_removed_names_never_stand_alone():
+    record = {"order_state": "in_transit", "carrier_note": PADDING, "parcel_count": 2}
+    edit = {"old_string": f"old_helper()  # {PADDING}\n" * 9, "new_string": "pass"}
+    messages = [
+        HumanMessage(f"SKU-47841 and W107 cost $19.90 on order A77310, which {PADDING}."),
+        *step("find_order", record, with_history=True),
+        *step("edit_file", "ok", path="stop.py", **edit),
+        AIMessage(f"It raises QueueEmptyError in drain_mail, which {PADDING}."),
+    ]
+    alone = {name for limit in range(70, 260, 10) for name, _ in listed(digest(messages, limit))}
+
+    assert alone - {"stop.py"} == {"QueueEmptyError", "drain_mail"}
