@@ -1,4 +1,4 @@
-"""Fitting again when later middleware adds to an agent's request or changes its model.
+"""Fitting again when later middleware changes an agent's request; writing its cache markers.
 
 The request that is handed on watches its own overrides. One that would no longer fit is stopped
 before it is sent, and the call is fitted again with room for the change. So is one that advises

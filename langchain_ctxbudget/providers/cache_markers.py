@@ -1,4 +1,4 @@
-"""Prompt cache markers (`cache_control`, `cachePoint`): which models take them, and where.
+"""Prompt cache markers (`cache_control`, `cachePoint`): which models, where, and for how long.
 
 A provider stores the prefix up to each marker, and looks for a stored one at most 20 blocks back.
 """

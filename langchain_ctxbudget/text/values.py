@@ -1,4 +1,4 @@
-"""The patterns for exact values (paths, ids, error codes, amounts, names), and `ValuePattern`."""
+"""The patterns for exact values (paths, ids, error codes, amounts, versions), `ValuePattern`."""
 
 from __future__ import annotations
 
