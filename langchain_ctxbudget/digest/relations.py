@@ -36,6 +36,10 @@ _CONTENT_WORD = 3  # bytes; "to" and "me" name no subject, however rare
 _SAME_SUBJECT = 0.25  # of a rule's rare terms
 _JUST_AFTER = 2  # messages
 _NEXT_FIGURES = 12  # sentences that are compared, which keeps the time linear
+_FIGURE = re.compile(
+    r"\d[\d.,:]*\d|[一二两三四五六七八九]?[十百千万][一二两三四五六七八九十百千万]*+"
+)
+_SIDE_BY_SIDE = 30  # characters between two figures, of which one may replace the other
 
 Holders = dict[str, list[Statement]]
 """For each term, the user's sentences that hold it."""
@@ -66,6 +70,7 @@ class Relations:
                 holders[term].append(statement)
         self._follow_rules(said, holders)
         self._follow_figures(said, holders)
+        self._follow_revisions(said, readings)
         self._follow_talk(readings)
 
     def _follow_calls(self, newest_first: list[Reading]) -> None:
@@ -152,6 +157,28 @@ class Relations:
                 ):
                     self.needs[first].append(later)
                     self.needs[later] += [first] * ("correction" in later.traits)
+
+    def _follow_revisions(self, said: list[Statement], readings: Sequence[Reading]) -> None:
+        """A figure goes with the user's later words that set a new one beside it.
+
+        So do the figures in the reply to it, which are likely to be worked out from it.
+        """
+        spoken = {r.root.number: _spoken(r) for r in readings if not r.tool}
+        first_in: dict[str, Statement] = {}
+        revisions: dict[Statement, Statement] = {}
+        for statement in said:
+            figures = list(_FIGURE.finditer(statement.text))
+            for one, other in pairwise(figures):
+                old = [first_in[figure[0]] for figure in (one, other) if figure[0] in first_in]
+                is_near = other.start() - one.end() <= _SIDE_BY_SIDE
+                if is_near and len(old) == 1 and old[0].number < statement.number:
+                    revisions[old[0]] = statement
+            for figure in figures:
+                first_in.setdefault(figure[0], statement)
+        for first, later in revisions.items():
+            reply = [s for s in spoken.get(first.number + 1, ()) if "number" in s.traits]
+            for statement in (first, *reply):
+                self.needs[statement].append(later)
 
     def _follow_talk(self, readings: Sequence[Reading]) -> None:
         """A turn answers the other speaker's last one, if only calls came between."""

@@ -498,3 +498,31 @@ turns = (
 def test_it_always_fits(history, limit, counter):
     messages = [message for turn in history for message in turn]
     assert counter(digest(messages, limit, counter=counter)) <= limit
+
+
+@pytest.mark.parametrize(
+    ("first", "reply", "later"),
+    [
+        (
+            "The tutor charges 120 a lesson.",
+            "Then sixteen lessons come to 1,920.",
+            "Oh, about that, 120 was last year and 140 is what she takes, haha.",
+        ),
+        (
+            "家教上门一次一百二。",
+            "那十六次一共1920元。",
+            "哦同事刚回我 一百二是去年的价 现在一百四 哈哈",
+        ),
+        (
+            "El alquiler son 850 al mes.",
+            "Entonces son 10.200 al año.",
+            "La casera dice que de 850 pasa a 910, en fin.",
+        ),
+    ],
+)
+def test_a_figure_is_never_shown_without_the_one_that_took_its_place(first, reply, later):
+    messages = [HumanMessage(first), AIMessage(reply), *small_talk(9), HumanMessage(later)]
+    texts = [digest([*messages, *small_talk(30)], limit) for limit in range(70, 260, 10)]
+    stale = [text for text in texts if first in text or reply in text]
+    assert stale
+    assert all(later in text for text in stale)
