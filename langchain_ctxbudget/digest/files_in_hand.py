@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import heapq
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from operator import mul
 from typing import NamedTuple
 
@@ -17,7 +18,8 @@ from langchain_ctxbudget.digest.statements import estimate
 from langchain_ctxbudget.digest.touches import DELETE, EDIT, WRITE, base_name
 from langchain_ctxbudget.messages.entries import Entry
 
-MODEL, MEASURES = "text", ("bias", "age", "edited", "in hand", "read again")
+MODEL = "text"
+MEASURES = ("bias", "age", "edited", "in hand", "read again", "test", "asked", "used")
 """The column and the rows of `weights.csv` by which a line's chance of use is judged."""
 
 _SHORTEST, _MOST_LINES = 200, 40  # characters before a blank line ends a paragraph; and its lines
@@ -27,6 +29,11 @@ _ALL_AT = 30_000  # tokens; the share grows with the room, as if to reach all of
 _LEAST = 100  # tokens
 _HORIZON, _LEAST_HORIZON = 80, 200_000  # characters that are read: for each token, and at least
 _LINE_COST, _GAP_COST = 0.7, 6  # tokens: of a line's break and indent, and of a mark or a label
+_LATELY = 40  # messages, whose calls show which names the agent is working with
+_READ_OF_REQUEST, _READ_OF_CALL = 4_000, 1_500  # characters
+_OWN_NAME = 3  # the strength of a name that only one paragraph has
+_NAME = re.compile(r"\b(?=[a-z\d]*+[A-Z_])[A-Za-z_]\w{3,}+", re.ASCII)  # no plain word
+_TEST = re.compile(r"(?:^|[\\/_.-])(?:test|spec)s?(?:[\\/_.-]|$)|Tests?\.")  # new ones copy old ones
 
 
 class Paragraph(NamedTuple):
@@ -85,7 +92,8 @@ def survey_files(
     for piece in pieces:
         edited[piece.path] = max([edited.get(piece.path, 0), *piece.edits, *piece.edited.values()])
     shown = lines_in(piece for event in later for piece in event.pieces)
-    return pieces, list(_paragraphs(pieces, edited, newest)), shown
+    paragraphs = list(_paragraphs(pieces, edited, newest))
+    return pieces, _with_relevance(paragraphs, [*folded, *recent]), shown
 
 
 def _paragraphs(pieces: list[Piece], edited: dict[str, int], newest: int) -> Iterator[Paragraph]:
@@ -95,6 +103,7 @@ def _paragraphs(pieces: list[Piece], edited: dict[str, int], newest: int) -> Ite
     for index, (piece, lines) in enumerate(zip(pieces, split, strict=True)):
         last_edit = edited[piece.path]
         in_hand = _IN_HAND / (_IN_HAND + max(newest - last_edit, 0)) if last_edit else 0
+        is_test = bool(_TEST.search(piece.path))
         for start, end in _spans(lines):
             if quotable := quotable_lines(lines[start:end]):
                 edits = [piece.edited[line] for line in quotable & piece.edited.keys()]
@@ -104,9 +113,28 @@ def _paragraphs(pieces: list[Piece], edited: dict[str, int], newest: int) -> Ite
                     len(edits) / len(quotable),
                     in_hand,
                     math.log(sum(map(seen.__getitem__, quotable)) / len(quotable)),
+                    is_test,
                 )
                 cost = estimate("\n".join(lines[start:end])) + _LINE_COST * (end - start)
                 yield Paragraph(index, start, end, quotable, cost + _GAP_COST, measures)
+
+
+def _with_relevance(paragraphs: list[Paragraph], entries: Sequence[Entry]) -> list[Paragraph]:
+    """With two more measures: their names that the user's request has, and the latest calls."""
+    request = next((e.text[:_READ_OF_REQUEST] for e in reversed(entries) if e.who == "user"), "")
+    calls = [str(call["args"])[:_READ_OF_CALL] for e in entries[-_LATELY:] for call in e.calls]
+    asked, used = (set(_NAME.findall(text)) for text in (request, " ".join(calls)))
+    either = asked | used
+    names = [either.intersection(_NAME.findall(" ".join(p.quotable))) for p in paragraphs]
+    holders = Counter(chain.from_iterable(names))
+
+    def match(shared: set[str]) -> float:
+        return math.log1p(math.fsum(_OWN_NAME / holders[name] for name in shared))
+
+    return [
+        p._replace(measures=(*p.measures, match(own & asked), match(own & used)))
+        for p, own in zip(paragraphs, names, strict=True)
+    ]
 
 
 def _best(
