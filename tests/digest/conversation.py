@@ -17,11 +17,11 @@ def count(text):
     return len(re.findall(r" ?[A-Za-z]{1,7}|\d{1,3}|\s+|.", text))
 
 
-def fold(messages, limit=600, *, then=(), **settings):
+def fold(messages, limit=600, *, asked="Go on.", then=(), **settings):
     """The fit in which all of `messages` are folded, into a digest of `limit` tokens."""
     settings = {"counter": count, "shares": Shares(digest=limit, recalled=0), **settings}
     budget = ContextBudget(window=10_000_000, trigger=1.0, max_turns=1, **settings)
-    fitted = budget.fit([*messages, HumanMessage("Go on."), *then], tools=[recall_tool()])
+    fitted = budget.fit([*messages, HumanMessage(asked), *then], tools=[recall_tool()])
     assert fitted.report.folded == len(messages)
     return fitted
 
