@@ -11,7 +11,6 @@ from itertools import filterfalse, repeat
 from langchain_ctxbudget.digest.statements import NAME, OUTPUT, Statement, estimate
 
 _REPEAT_KEEPS = 0.7  # of a statement's worth, for each one in the same words that is quoted
-_ALONE_KEEPS = 0.7  # of a name's worth, where it is listed without a line that has it
 _LEAD_IN_SHARED = 0.2  # of the cost of a call or header, which later statements under it will share
 
 _LEAST_STATEMENT = 5  # tokens
@@ -114,8 +113,6 @@ class Cover:
 
     def _gain(self, statement: Statement) -> float:
         gain, text = sum(map(self._counted.get, statement.values, _ZEROS)), statement.text
-        if statement.kind == NAME:
-            return gain * _ALONE_KEEPS
         is_said = text in self._written and statement.is_said_once
         worth = 0.0 if is_said else self._worths[statement]
         kept = _REPEAT_KEEPS ** self._quoted[self._wording(statement.terms)]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_ctxbudget.digest.file_events import Piece
 from langchain_ctxbudget.digest.statements import LABEL, NAME, PLAN, SPEECH, Statement
@@ -21,7 +22,7 @@ INTRO_WITH_RECALL = f"{INTRO} recall_history opens a handle such as m12."
 NAMES = "# Other names and paths"
 SUMMARY = "# A model's summary (the excerpts prevail)"
 
-_NOTHING: Mapping[Any, str] = {}
+_NOTHING: Mapping[Statement, str] = {}
 _GAP = " …"
 _ON_A_LINE = {"item", "code", "heading", "lead-in"}  # sentences whose line breaks matter
 
@@ -46,39 +47,38 @@ def write(
     frame: Frame,
     blocks: Iterable[Sequence[Statement]] = (),
     remarks: Mapping[Statement, str] = _NOTHING,
-    file_of: Mapping[int, str] = _NOTHING,
+    file_of: Mapping[Statement, str] = _NOTHING,
 ) -> str:
     """The digest.
 
     Args:
         blocks: In the order of the conversation, each chosen root with what is chosen under it.
         remarks: What to add to the line of a root.
-        file_of: By message, the file under which its lone names go, if that has a heading.
+        file_of: For a list of names, the file under which it goes, if that has a heading.
     """
     story, plans, listings = list(frame.whole.items()), [], []
-    files: dict[str, list[str]] = defaultdict(list)
+    files: dict[str, list[tuple[float, str]]] = defaultdict(list)
     first_in: dict[str, int] = {}
     for block in blocks:
         root = block[0]
         text = _block(block, first_in, remarks.get(root, ""))
         if root.file:
-            files[root.file].append(text)
+            files[root.file].append((root.number, text))
         elif NAME in root.traits:
-            listings.append((file_of.get(root.number, ""), text))
+            listings.append((root, text))
         elif PLAN in root.traits:
             plans.append(text)
         else:
             story.append((root.number, text))
     for (path, _, _), runs in groupby(frame.files_in_hand, attrgetter("path", "number", "edits")):
-        files[path].append(_text_of_file(list(runs)))
-    names: list[str] = []
-    for path, text in listings:
-        files.get(path, names).append(text)
+        files[path].append((math.inf, _text_of_file(list(runs))))
+    names: list[tuple[float, str]] = []
+    for root, text in listings:
+        files.get(file_of.get(root, ""), names).append((root.number, text))
     lines = [frame.intro, *_in_order(story)]
-    for path, steps in files.items():
-        lines += [f"# File {path}", *steps]
-    if names:
-        lines += [NAMES, *names]
+    sections = {f"# File {path}": parts for path, parts in files.items()} | {NAMES: names}
+    for heading, parts in sections.items():
+        lines += [heading * bool(parts), *(text for _, text in sorted(parts, key=itemgetter(0)))]
     if plans:
         lines += ["# Latest plan", *plans]
     if frame.summary:

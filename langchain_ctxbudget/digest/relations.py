@@ -36,9 +36,11 @@ _CONTENT_WORD = 3  # bytes; "to" and "me" name no subject, however rare
 _SAME_SUBJECT = 0.25  # of a rule's rare terms
 _JUST_AFTER = 2  # messages
 _NEXT_FIGURES = 12  # sentences that are compared, which keeps the time linear
-_FIGURE = re.compile(
-    r"\d[\d.,:]*\d|[一二两三四五六七八九]?[十百千万][一二两三四五六七八九十百千万]*+"
+_HAN_DIGIT = "[一二两三四五六七八九]"
+_FIGURE = re.compile(  # of two characters or more, so that 千万 and 十分 are none
+    rf"\d[\d.,:]*\d|(?:{_HAN_DIGIT}[十百千万]|十{_HAN_DIGIT})(?:{_HAN_DIGIT}|[十百千万])*+"
 )
+_MOST_TIES = 3  # of a figure's earlier mentions, and of one mention's revisions
 _SIDE_BY_SIDE = 30  # characters between two figures, of which one may replace the other
 
 Holders = dict[str, list[Statement]]
@@ -164,21 +166,22 @@ class Relations:
         So do the figures in the reply to it, which are likely to be worked out from it.
         """
         spoken = {r.root.number: _spoken(r) for r in readings if not r.tool}
-        first_in: dict[str, Statement] = {}
-        revisions: dict[Statement, Statement] = {}
+        mentions: Holders = defaultdict(list)
+        revisions: dict[Statement, dict[Statement, None]] = defaultdict(dict)
         for statement in said:
             figures = list(_FIGURE.finditer(statement.text))
             for one, other in pairwise(figures):
-                old = [first_in[figure[0]] for figure in (one, other) if figure[0] in first_in]
-                is_near = other.start() - one.end() <= _SIDE_BY_SIDE
-                if is_near and len(old) == 1 and old[0].number < statement.number:
-                    revisions[old[0]] = statement
-            for figure in figures:
-                first_in.setdefault(figure[0], statement)
-        for first, later in revisions.items():
-            reply = [s for s in spoken.get(first.number + 1, ()) if "number" in s.traits]
-            for statement in (first, *reply):
-                self.needs[statement].append(later)
+                known = [mentions[figure[0]] for figure in (one, other) if figure[0] in mentions]
+                if len(known) == 1 and other.start() - one.end() <= _SIDE_BY_SIDE:
+                    for earlier in known[0][-_MOST_TIES:]:
+                        if earlier.number < statement.number:
+                            revisions[earlier][statement] = None
+            for text in {figure[0] for figure in figures}:
+                mentions[text].append(statement)
+        for earlier, later in revisions.items():
+            reply = [s for s in spoken.get(earlier.number + 1, ()) if "number" in s.traits]
+            for statement in (earlier, *reply):
+                self.needs[statement] += list(later)[-_MOST_TIES:]
 
     def _follow_talk(self, readings: Sequence[Reading]) -> None:
         """A turn answers the other speaker's last one, if only calls came between."""

@@ -56,7 +56,7 @@ HOLDER_MEASURES = ("age", "crowd", "topic", "step topic", "company")
 
 # What a use of a value counts for beside an answered question, from replays of recorded agents.
 _USE_WORTH = {"id": 1.8, "name": 2.8, "line": 4.6}
-_ROOMY, _MOST_GAIN = 4_000, 2  # tokens of a digest, above which names gain in step; and the most
+_ROOMY, _MOST_GAIN = 4_000, 1.5  # tokens of a digest, above which names gain in step; and the most
 _OWN_ID = 10.0  # the worth of a match of the user's own patterns, which is above any other
 
 # A term in more than this share and number of the messages says nothing of what one is about.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence, Set
 
 from langchain_ctxbudget.digest.file_events import Piece
-from langchain_ctxbudget.digest.names import files_by_message, lone_names, without_names
+from langchain_ctxbudget.digest.names import carried_names, lone_names, without_names
 from langchain_ctxbudget.digest.pieces import lines_in
 from langchain_ctxbudget.digest.reading import read_history
 from langchain_ctxbudget.digest.relations import Relations
@@ -13,7 +13,6 @@ from langchain_ctxbudget.digest.scoring import Scorer
 from langchain_ctxbudget.digest.statements import (
     CALL,
     CHANGE,
-    NAME,
     SOURCE,
     Reading,
     Statement,
@@ -33,7 +32,7 @@ class Survey:
 
     Attributes:
         readings: Of the folded messages, in order, and then the lists of lone names.
-        file_of: The file that each of those messages is about, if any.
+        file_of: For the label of a list of names, the file whose text they are from.
         candidates: Their statements that still hold, and that the request does not hold whole.
         shown: The statements that the request holds anyway.
     """
@@ -52,14 +51,13 @@ class Survey:
         live = read_history(recent, limit, patterns)
         present = {reading.root.number for reading in fresh}
         carried = [reading for reading in carried if reading.root.number not in present]
-        named = [s for reading in carried for s in reading.statements if s.kind == NAME]
+        named = carried_names(carried, fresh + live)
         self.readings = [*filter(None, map(without_names, carried)), *fresh]
         self.readings.sort(key=lambda reading: reading.root.number)
-        self.file_of = files_by_message(self.readings)
         self.relations = Relations(self.readings + live)
         old, new = ([s for r in part for s in r.statements] for part in (self.readings, live))
         newest = recent[0].number - 1 if recent else max((s.number for s in old), default=0)
-        self.scorer = Scorer(named + old + new, self.relations, newest)
+        self.scorer = Scorer([*named, *old, *new], self.relations, newest)
 
         def is_whole(statement: Statement) -> bool:
             """A call's own line is still needed beside its result or its message."""
@@ -77,9 +75,10 @@ class Survey:
                 gone.add(statement)
             else:
                 self.candidates.append(statement)
-        for listing in lone_names(named + self.candidates):
-            self.readings.append(listing)
-            self.candidates += listing.statements
+        listings = lone_names(self.candidates, named)
+        self.readings += listings
+        self.candidates += [s for listing in listings for s in listing.statements]
+        self.file_of = {listing.root: listing.touch.path for listing in listings if listing.touch}
 
     def hold(self, runs: Sequence[Piece]) -> None:
         """Count these lines of files as shown. That one was changed is still worth telling."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from os.path import commonprefix
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -27,11 +26,18 @@ from langchain_ctxbudget.report import Report
 Strategy = ContextBudget | Callable[[list[Any]], Sequence[Any]]
 """A budget, or a function from the history so far to the messages to send."""
 
-usual_prices = partial(Prices, input=1, cache_read=0.1, cache_write=1.25)
-"""Makes `Prices` in multiples of a plain input token. It is public as `lab.Prices`."""
-
 _USAGE: ContextVar[UsageMetadataCallbackHandler | None] = ContextVar("replay_usage", default=None)
 register_configure_hook(_USAGE, inheritable=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsualPrices(Prices):
+    """`Prices` with defaults, in multiples of a plain input token. It is public as `lab.Prices`."""
+
+    input: float = 1
+    cache_read: float = 0.1
+    cache_write: float | None = 1.25
+    output: float | None = 5.0
 
 
 class Sent(NamedTuple):
@@ -131,7 +137,7 @@ def replay(
     key = AnswerKey(read, static, ruler.compiled_patterns)
     player = _Player(budget, messages, tools or ())
     calls = []
-    for call in play(key, player.send, ruler.count, prices or usual_prices()):
+    for call in play(key, player.send, ruler.count, prices or UsualPrices()):
         calls.append(call)
         if on_call:
             on_call(call)

@@ -520,8 +520,19 @@ def test_it_always_fits(history, limit, counter):
         ),
     ],
 )
-def test_a_figure_is_never_shown_without_the_one_that_took_its_place(first, reply, later):
-    messages = [HumanMessage(first), AIMessage(reply), *small_talk(9), HumanMessage(later)]
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Hello.", "Fine."),
+        ("I swam 120 metres.", "The bus takes 90 to 120 minutes. 一百二的鞋千万别买"),
+    ],
+    ids=["alone", "among other mentions"],
+)
+def test_a_figure_is_never_shown_without_the_one_that_took_its_place(
+    first, reply, later, before, after
+):
+    messages = [HumanMessage(before), *small_talk(3), HumanMessage(first), AIMessage(reply)]
+    messages += [*small_talk(9), HumanMessage(later), *small_talk(3), HumanMessage(after)]
     texts = [digest([*messages, *small_talk(30)], limit) for limit in range(70, 260, 10)]
     stale = [text for text in texts if first in text or reply in text]
     assert stale

@@ -26,6 +26,7 @@ VALUES = [
     "v4.10.13",
 ]
 WORDS = ["the", "parcel", "is", "late", "because", "Dr.", "合计", "已经发出", "e.g.", "never"]
+LABEL = r"(?:m\d+ look\(\) → )?m(\d+)(?: user| assistant| names →)?:? ?"
 BREAKS = [" ", " ", " ", ", ", ". ", "。", "，", "\n", "\n- ", "? "]
 
 texts = st.lists(
@@ -53,7 +54,7 @@ def stumps(text):
 def test_every_quotation_is_in_the_message_that_it_cites(messages, limit):
     cited = None
     for line in lines(digest(messages, limit).replace("# Other names and paths\n", "")):
-        if label := re.match(r"(?:m\d+ look\(\) → )?m(\d+)(?: user| assistant| names)?:? ?", line):
+        if label := re.match(LABEL, line):
             cited, line = messages[int(label[1]) - 2].text, line[label.end() :]
             line = line.replace(", ", "…") if "names" in label[0] else line
         line = re.sub(r"^> ?|\(as in m\d+\)", "…", line)

@@ -60,7 +60,9 @@ def test_a_strategys_own_model_is_billed_in_input_tokens(prices, each):
 
 def test_the_labs_prices_also_serve_a_budget():
     prices = ContextBudget(prices=Prices(cache_read=0.5)).prices
-    assert prices == BudgetPrices(input=1, cache_read=0.5, cache_write=1.25)
+    assert isinstance(prices, Prices)
+    assert isinstance(prices, BudgetPrices)
+    assert vars(prices) == {"input": 1, "cache_read": 0.5, "cache_write": 1.25, "output": 5}
 
 
 def test_cost_follows_the_prices():
