@@ -29,7 +29,7 @@ _MIN_HORIZON, _MAX_HORIZON = 30_000, 400_000
 _PER_MESSAGE = 60  # what reading a message costs besides its characters
 _FEWEST_LASTING = 10  # steps that are read past the horizons, however long they are
 _GLANCED_RESULTS = 8  # of one step
-_BYTES_A_STATEMENT = 1_500
+_BYTES_A_STATEMENT = 1_750
 
 # Past the horizons, steps are read in this order until one more horizon is spent.
 _STANDS, _DONE, _WISHED, _SAID, _PASSING = range(5)
