@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 _PRICED_TOKENS = 1_000_000
-_USUAL_OUTPUT = 5  # times the price of input
+USUAL_OUTPUT = 5.0  # times the price of input
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class Prices:
 
     def in_input_tokens(self, tokens: int = 0, cached: int = 0, *, output: int = 0) -> float:
         """That cost, with that of any `output`, as a number of plain input tokens."""
-        price = _USUAL_OUTPUT * self.input if self.output is None else self.output
+        price = USUAL_OUTPUT * self.input if self.output is None else self.output
         return (self._total(tokens, cached) + output * price) / self.input
 
     def _total(self, tokens: int, cached: int) -> float:

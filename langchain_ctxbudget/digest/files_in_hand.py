@@ -33,9 +33,8 @@ _LATELY = 40  # messages, whose calls show which names the agent is working with
 _READ_OF_REQUEST, _READ_OF_CALL = 4_000, 1_500  # characters
 _OWN_NAME = 3  # the strength of a name that only one paragraph has
 _NAME = re.compile(r"\b(?=[a-z\d]*+[A-Z_])[A-Za-z_]\w{3,}+", re.ASCII)  # no plain word
-_TEST = re.compile(
-    r"(?:^|[\\/_.-])(?:test|spec)s?(?:[\\/_.-]|$)|Tests?\."
-)  # new ones copy old ones
+# An agent writes a new test by copying an old one.
+_TEST = re.compile(r"(?:^|[\\/_.-])(?:test|spec)s?(?:[\\/_.-]|$)|Tests?\.")
 
 
 class Paragraph(NamedTuple):

@@ -83,16 +83,19 @@ def _names_in(statement: Statement, listed: set[str]) -> Iterator[tuple[str, str
     """
     if statement.kind == RECORD or REMOVED in statement.traits:
         return
-    text = f"{statement.text} {statement.file}"
-    for name, kind in statement.values.items():
-        if kind not in IN_CODE or name in listed or " " in name:
-            continue
+    values = statement.values.items()
+    new = [(n, kind) for n, kind in values if kind in IN_CODE and n not in listed and " " not in n]
+    if not new:
+        return
+    text, is_code = f"{statement.text} {statement.file}", _is_code(statement)
+    for_paths = _PATH_WITH_SPACES.sub(" ", text) if "/" in text else text
+    for name, kind in new:
         if kind == "error":
             is_name = name.endswith(("Error", "Exception"))
         else:
             is_plain = kind == "path" and statement.kind != CALL and _PLAINLY_A_PATH.match(name)
-            is_name = bool(is_plain) or _is_code(statement) or f"`{name}" in text
-        if is_name and _is_whole(name, text):
+            is_name = is_code or bool(is_plain) or f"`{name}" in text
+        if is_name and _is_whole(name, for_paths if "/" in name else text):
             yield name, kind
 
 
@@ -105,7 +108,6 @@ def _is_code(statement: Statement) -> bool:
 
 def _is_whole(name: str, text: str) -> bool:
     """Whether the first or the last place where `name` stands is all that is written there."""
-    text = _PATH_WITH_SPACES.sub(" ", text) if "/" in name else text
     return any(
         (not start or text[start - 1] in _BEFORE) and _AFTER.match(text, start + len(name))
         for start in {text.find(name), text.rfind(name)} - {-1}

@@ -19,7 +19,7 @@ from langchain_ctxbudget.lab.message_text import billed_text, media_of, role_of,
 from langchain_ctxbudget.lab.results import Comparison, Replay, ReplayedCall
 from langchain_ctxbudget.lab.transcripts import Transcript
 from langchain_ctxbudget.messages.dicts import CallerMessages
-from langchain_ctxbudget.prices import Prices
+from langchain_ctxbudget.prices import USUAL_OUTPUT, Prices
 from langchain_ctxbudget.recall.tool import recall_tool
 from langchain_ctxbudget.report import Report
 
@@ -37,7 +37,7 @@ class UsualPrices(Prices):
     input: float = 1
     cache_read: float = 0.1
     cache_write: float | None = 1.25
-    output: float | None = 5.0
+    output: float | None = USUAL_OUTPUT
 
 
 class Sent(NamedTuple):
