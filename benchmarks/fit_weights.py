@@ -38,7 +38,8 @@ RIDGE = 4.0
 LEAST_WEIGHT = 0.1  # a smaller one is left out
 OLDEST_AGE = -0.1  # a statement must lose worth with age, or a long thread keeps only its start
 GIVEN_CASES = 2.5  # what a case from --cases counts for, as it is the kind that is measured
-PAUSES = 12  # in one transcript, at most
+PAUSES = 12  # for the values of one transcript, at most
+VALUES_GAP, PARAGRAPHS_GAP = 1 / 2, 1 / 6  # windows between pauses; few paragraphs are ever used
 TAIL_SHARE = 0.1  # of the window, which a typical fold leaves as it is
 LONG_TASK = 1500  # characters
 SETS_DISCOUNT, HOLDERS_DISCOUNT = 0.5, 0.75  # powers of the number of ways to the same answer
@@ -140,31 +141,39 @@ def holders(quote: str, texts: list[str]) -> list[int]:
     )
 
 
-def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, Row]]:
-    """The values and the paragraphs of files at each pause, with their use in half a window."""
+def pauses_in(messages: list[BaseMessage], window: int, gap: float) -> list[tuple[int, set[str]]]:
+    """Places `gap` windows apart where a fold could come, with what the next half window used."""
     prompt = "".join(m.text for m in messages if m.type == "system")
     needs = AnswerKey(messages, prompt).needs
     ends = np.cumsum([0] + [min(estimate(visible([m])), window / 3) for m in messages])
     pauses, due = [], window
     for index in needs:
         if ends[index] > due:
-            pauses.append(index)
-            due = ends[index] + window / 2
-    for pause in pauses[:: math.ceil(len(pauses) / PAUSES) or 1]:
-        ahead = [needs[n] for n in needs if 0 <= ends[n] - ends[pause] < window / 2]
-        used = {value for need in ahead for value in (*need.values, *need.lines)}
+            ahead = [needs[n] for n in needs if 0 <= ends[n] - ends[index] < window / 2]
+            pauses.append((index, {used for need in ahead for used in (*need.values, *need.lines)}))
+            due = ends[index] + window * gap
+    return pauses
+
+
+def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, Row]]:
+    pauses = pauses_in(messages, window, VALUES_GAP)
+    for pause, used in pauses[:: math.ceil(len(pauses) / PAUSES) or 1]:
         survey = survey_at(messages[:pause], window)
         known = {value for statement in survey.shown for value in statement.values}
         for value, kind, mentions, holder in survey.scorer.value_features(known):
             features = {"bias": 1, kind: 1} | {r: math.log1p(x) for r, x in mentions.items()}
             features |= zip(scoring.HOLDER_MEASURES, holder, strict=True)
             yield scoring.value_model(kind), Row(features, value in used, 1)
+
+
+def paragraph_rows(messages: list[BaseMessage], window: int) -> Iterator[Row]:
+    for pause, used in pauses_in(messages, window, PARAGRAPHS_GAP):
         folded, recent = parted(messages[:pause], window)
         _, paragraphs, shown = files_in_hand.survey_files(folded, recent, (), window // 4)
         for paragraph in paragraphs:
             if lines := paragraph.quotable - shown:
                 features = dict(zip(files_in_hand.MEASURES, paragraph.measures, strict=True))
-                yield files_in_hand.MODEL, Row(features, len(lines & used) / len(lines), len(lines))
+                yield Row(features, len(lines & used) / len(lines), len(lines) * PARAGRAPHS_GAP)
 
 
 def poisson(rows: list[Row]) -> dict[str, float]:
@@ -243,8 +252,10 @@ def fit(files: list[str], case_files: list[Path]) -> dict[str, dict[str, float]]
         for record in read(Path(path)):
             messages = convert_to_messages(record["messages"])
             transcripts[record["id"]] = path, messages
-            for model, row in value_rows(messages, int(window)) if window else ():
-                values[model].append(row)
+            if window:
+                values[files_in_hand.MODEL] += paragraph_rows(messages, int(window))
+                for model, row in value_rows(messages, int(window)):
+                    values[model].append(row)
     cases = [(case, 1.0) for case in read(DATA / "cases.jsonl")]
     cases += [(case, GIVEN_CASES) for path in case_files for case in read(path)]
     statements: dict[tuple[str, str], list[Row]] = defaultdict(list)

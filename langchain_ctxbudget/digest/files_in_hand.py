@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from operator import mul
@@ -15,22 +15,25 @@ from langchain_ctxbudget.digest.file_events import Piece, events_in, quotable_li
 from langchain_ctxbudget.digest.pieces import UNKNOWN, lines_in, pieces_in
 from langchain_ctxbudget.digest.scoring import weights
 from langchain_ctxbudget.digest.statements import estimate
-from langchain_ctxbudget.digest.touches import DELETE, EDIT, WRITE, base_name
+from langchain_ctxbudget.digest.touches import DELETE, WRITE, base_name
 from langchain_ctxbudget.messages.entries import Entry
 
 MODEL = "text"
-MEASURES = ("bias", "age", "edited", "in hand", "read again", "test", "asked", "used")
+MEASURES = (
+    *("bias", "age", "edited", "edits", "read again", "test", "among"),
+    *("used", "found", "spoken of"),
+)
 """The column and the rows of `weights.csv` by which a line's chance of use is judged."""
 
 _SHORTEST, _MOST_LINES = 200, 40  # characters before a blank line ends a paragraph; and its lines
-_AGE_UNIT, _IN_HAND = 10, 20  # messages; after the second, an edit of a file counts half
+_AGE_UNIT = 10  # messages
 _MOST = 0.55  # of a digest's room
 _ALL_AT = 30_000  # tokens; the share grows with the room, as if to reach all of it there
 _LEAST = 100  # tokens
 _HORIZON, _LEAST_HORIZON = 80, 200_000  # characters that are read: for each token, and at least
 _LINE_COST, _GAP_COST = 0.7, 6  # tokens: of a line's break and indent, and of a mark or a label
-_LATELY = 40  # messages, whose calls show which names the agent is working with
-_READ_OF_REQUEST, _READ_OF_CALL = 4_000, 1_500  # characters
+_LATELY, _JUST_NOW = 40, 10  # messages that show what the agent is at: its own, and tools' results
+_READ_OF_TEXT, _READ_OF_CALL = 4_000, 1_500  # characters
 _OWN_NAME = 3  # the strength of a name that only one paragraph has
 _NAME = re.compile(r"\b(?=[a-z\d]*+[A-Z_])[A-Za-z_]\w{3,}+", re.ASCII)  # no plain word
 # An agent writes a new test by copying an old one.
@@ -89,21 +92,19 @@ def survey_files(
     replaced = {event.touch.path for event in later if event.touch.action in (WRITE, DELETE)}
     pieces = [p for p in pieces_in(folded, earlier, horizon) if p.path not in replaced]
     newest = max((entry.number for entry in (*folded[-1:], *recent[-1:])), default=0)
-    edited = {e.touch.path: newest for e in later if e.touch.action == EDIT}
-    for piece in pieces:
-        edited[piece.path] = max([edited.get(piece.path, 0), *piece.edits, *piece.edited.values()])
     shown = lines_in(piece for event in later for piece in event.pieces)
-    paragraphs = list(_paragraphs(pieces, edited, newest))
-    return pieces, _with_relevance(paragraphs, [*folded, *recent]), shown
+    paragraphs = list(_paragraphs(pieces, newest))
+    return pieces, _with_relevance(paragraphs, pieces, [*folded, *recent]), shown
 
 
-def _paragraphs(pieces: list[Piece], edited: dict[str, int], newest: int) -> Iterator[Paragraph]:
-    """Those that have a line worth quoting. `edited` has the latest edit of each file."""
+def _paragraphs(pieces: list[Piece], newest: int) -> Iterator[Paragraph]:
+    """Those that have a line worth quoting."""
     split = [piece.text.split("\n") for piece in pieces]
     seen = Counter(line for lines in split for line in quotable_lines(lines))
+    changes: dict[str, set[int]] = defaultdict(set)
+    for piece in pieces:
+        changes[piece.path].update(piece.edits)
     for index, (piece, lines) in enumerate(zip(pieces, split, strict=True)):
-        last_edit = edited[piece.path]
-        in_hand = _IN_HAND / (_IN_HAND + max(newest - last_edit, 0)) if last_edit else 0
         is_test = bool(_TEST.search(piece.path))
         for start, end in _spans(lines):
             if quotable := quotable_lines(lines[start:end]):
@@ -112,28 +113,40 @@ def _paragraphs(pieces: list[Piece], edited: dict[str, int], newest: int) -> Ite
                     1,
                     math.log1p(max(newest - max([piece.number, *edits]), 0) / _AGE_UNIT),
                     len(edits) / len(quotable),
-                    in_hand,
+                    math.log1p(len(changes[piece.path])),
                     math.log(sum(map(seen.__getitem__, quotable)) / len(quotable)),
                     is_test,
+                    math.log(len(lines)),
                 )
                 cost = estimate("\n".join(lines[start:end])) + _LINE_COST * (end - start)
                 yield Paragraph(index, start, end, quotable, cost + _GAP_COST, measures)
 
 
-def _with_relevance(paragraphs: list[Paragraph], entries: Sequence[Entry]) -> list[Paragraph]:
-    """With two more measures: their names that the user's request has, and the latest calls."""
-    request = next((e.text[:_READ_OF_REQUEST] for e in reversed(entries) if e.who == "user"), "")
+def _with_relevance(
+    paragraphs: list[Paragraph], pieces: list[Piece], entries: Sequence[Entry]
+) -> list[Paragraph]:
+    """With three more measures of each.
+
+    They are its names that the request or a late call has, those that a late result has, and
+    whether the agent has spoken of its file.
+    """
+    request = next((e.text[:_READ_OF_TEXT] for e in reversed(entries) if e.who == "user"), "")
     calls = [str(call["args"])[:_READ_OF_CALL] for e in entries[-_LATELY:] for call in e.calls]
-    asked, used = (set(_NAME.findall(text)) for text in (request, " ".join(calls)))
-    either = asked | used
-    names = [either.intersection(_NAME.findall(" ".join(p.quotable))) for p in paragraphs]
+    results = [e.text[:_READ_OF_TEXT] for e in entries[-_JUST_NOW:] if e.who == "tool"]
+    replies = " ".join(e.text[:_READ_OF_TEXT] for e in entries[-_LATELY:] if e.who == "assistant")
+    is_spoken_of = [base_name(piece.path) in replies for piece in pieces]
+    topics = [set(_NAME.findall(" ".join(texts))) for texts in ([request, *calls], results)]
+    wanted = set[str]().union(*topics)
+    names = [wanted.intersection(_NAME.findall(" ".join(p.quotable))) for p in paragraphs]
     holders = Counter(chain.from_iterable(names))
 
     def match(shared: set[str]) -> float:
         return math.log1p(math.fsum(_OWN_NAME / holders[name] for name in shared))
 
     return [
-        p._replace(measures=(*p.measures, match(own & asked), match(own & used)))
+        p._replace(
+            measures=(*p.measures, *(match(own & topic) for topic in topics), is_spoken_of[p.piece])
+        )
         for p, own in zip(paragraphs, names, strict=True)
     ]
 

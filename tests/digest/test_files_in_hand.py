@@ -10,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from langchain_ctxbudget import ContextBudgetMiddleware
-from tests.digest.conversation import digest, step
+from tests.digest.conversation import digest, small_talk, step
 from tests.support.histories import prose
 from tests.support.models import ScriptedModel, exact_budget
 
@@ -121,6 +121,26 @@ def test_an_older_paragraph_stays_if_it_is_likelier_to_be_needed(path, command, 
     later = [*read("fee.py", source("fee", 60)), *step("bash", "none", command=command)]
     shown = digest([*read(path, text), *later], 3_000, asked=asked)
     assert any("RATES['tax'][3]" in run for _, run in runs_in(shown)) == is_kept
+
+
+@pytest.mark.parametrize("wanted", ["tax", "fee"])
+@pytest.mark.parametrize(
+    "sign",
+    [
+        lambda name: step("bash", f"FAILED: {name}_rule gave 0", command="make test"),
+        lambda name: step("bash", "none", said=f"I will mend {name}.py next.", command="git log"),
+        lambda name: [m for n in range(4) for m in edit(f"{name}.py", f"v{n}=", f"v{n + 1}=")],
+    ],
+    ids=["in a result", "spoken of", "often changed"],
+)
+def test_of_two_like_files_the_one_that_the_agent_is_at_stays(sign, wanted):
+    def text(name):
+        return f"{source(name, 30)}\n\nv0=1".replace(f"worked out {name}", f"{name}_rule", 1)
+
+    reads = [*read("tax.py", text("tax")), *read("fee.py", text("fee"))]
+    shown = digest([*reads, *small_talk(6), *sign(wanted)], 2_000)
+    runs = "\n".join(run for _, run in runs_in(shown))
+    assert [name for name in ("tax", "fee") if f"{name}_rule" in runs] == [wanted]
 
 
 def test_a_file_cannot_close_its_fence_or_the_digest():
