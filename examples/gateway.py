@@ -10,17 +10,18 @@ has no TLS and no rate limits, so put a proxy in front of any other `--host`.
 """
 
 import argparse
+import asyncio
 import json
 import logging
 import os
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 import uvicorn
@@ -46,6 +47,7 @@ OPTIONAL_FIELDS = {
     **dict.fromkeys(("user", "safety_identifier"), (str, "text")),
 }
 
+T = TypeVar("T")
 log = logging.getLogger("gateway")
 
 
@@ -124,9 +126,9 @@ def create_app(
         tools = [*(body.get("tools") or ()), *(body.get("functions") or ())]
         tools += filter(None, [body.get("response_format")])
         try:
-            response, fitted = await tenant.budget_for(body).asend(
-                send, body["messages"], tools=tools, user=tenant.user_of(body)
-            )
+            budget, user = tenant.budget_for(body), tenant.user_of(body)
+            call = budget.asend(send, body["messages"], tools=tools, user=user)
+            response, fitted = await while_connected(request, call)
         except UpstreamError as error:
             return logged(request, error.response, code="upstream_refused")
         except BudgetError as error:
@@ -179,6 +181,19 @@ async def read_body(request: Request, most: int) -> dict[str, Any]:
         if body.get(name) is not None and type(body[name]) is not kind:
             raise Refusal(400, "invalid_request", f"'{name}' must be {in_words}.")
     return body
+
+
+async def while_connected(request: Request, call: Awaitable[T]) -> T:
+    """Cancels `call` if the client leaves, which is all that it can do once its body is read."""
+    work, leaving = asyncio.ensure_future(call), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([work, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            raise Refusal(499, "client_left", "The client closed the connection.")
+        return work.result()
+    finally:
+        work.cancel()
+        leaving.cancel()
 
 
 async def relay(upstream: httpx.AsyncClient, body: dict[str, Any]) -> Response:

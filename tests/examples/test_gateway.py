@@ -6,7 +6,8 @@ import logging
 import re
 import socket
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 from threading import Event, Thread
 
 import httpx
@@ -261,6 +262,32 @@ def test_a_client_that_leaves_ends_the_upstreams_stream(start):
     with ask(start(upstream), stream=True) as stream:
         next(stream)
     assert has_ended.wait(20)
+
+
+@pytest.mark.parametrize("begun", [None, "application/json", "text/event-stream"])
+def test_a_client_that_leaves_before_any_content_cancels_the_call(start, caplog, begun):
+    was_asked, was_cancelled = Event(), Event()
+
+    async def upstream(request):
+        async def think(scope, receive, send):
+            if begun:
+                headers = [(b"content-type", begun.encode())]
+                await send({"type": "http.response.start", "status": 200, "headers": headers})
+                await send({"type": "http.response.body", "body": b"\n", "more_body": True})
+                await asyncio.sleep(0.2)  # for the gateway to read that much
+            was_asked.set()
+            await asyncio.wait_for(receive(), 10)
+            was_cancelled.set()
+
+        await request.body()
+        return think
+
+    url, body = start(upstream).base_url, json.dumps({"model": "gpt-4.1", "messages": HELLO})
+    with closing(HTTPConnection(url.host, url.port)) as client:
+        client.request("POST", "/v1/chat/completions", body, {"authorization": "Bearer small-key"})
+        assert was_asked.wait(20)
+    assert was_cancelled.wait(10)
+    assert '"status": 499, "code": "client_left"' in caplog.text
 
 
 @pytest.mark.parametrize(
