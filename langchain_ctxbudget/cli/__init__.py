@@ -5,7 +5,6 @@ Each subcommand imports its work on use, so `--help` is quick.
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import click
@@ -22,7 +21,6 @@ from langchain_ctxbudget.cli.options import (
 )
 from langchain_ctxbudget.cli.terminal import complaint_of, prepare, printable
 
-_CONNECTION = re.compile(r"(?is)(postgres[\w+]*:/|\b[a-z][\w+.-]+://|\bpassword\s*=).*")
 _WINDOW_HELP = "The context window in tokens, such as 8000 or 8k."
 _FILES_HELP = """FILE holds OpenAI or LangChain messages, an Anthropic or Responses request, a
 Claude Code or Codex log, a ChatGPT export, LangSmith runs or ShareGPT: as JSON or JSON Lines, maybe
@@ -34,7 +32,7 @@ class Commands(click.Group):
     """Turns a complaint about the input into one message and exit status 1."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["urls"] = [found[0] for found in map(_CONNECTION.search, args) if found]
+        ctx.meta["arguments"] = list(args)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -51,10 +49,11 @@ class Commands(click.Group):
 
 def _safe(message: str, ctx: click.Context) -> str:
     """A message may quote a misplaced argument, which may be a URL with a password."""
-    for url in ctx.meta["urls"]:
-        from langchain_ctxbudget.lab.transcripts import name_of
+    from langchain_ctxbudget.lab.transcripts.checkpointers import connection_in, without_secrets
 
-        message = message.replace(url, name_of(url)).replace(repr(url)[1:-1], name_of(url))
+    for url in filter(None, map(connection_in, ctx.meta["arguments"])):
+        name = without_secrets(url)
+        message = message.replace(url, name).replace(repr(url)[1:-1], name)
     return printable(message)
 
 

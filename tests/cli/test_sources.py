@@ -121,6 +121,7 @@ def test_a_title_stays_text(run):
     [
         f"host=db.invalid password={PASSWORD} dbname=agents",
         f"mysql://ada:{PASSWORD}@db.invalid/agents",
+        f"PGPASSWORD={PASSWORD}",
         f"jdbc:postgresql://db.invalid/agents?password={PASSWORD}",
         f"DATABASE_URL=postgresql://ada:{PASSWORD}@db.invalid/agents",
     ],
@@ -134,6 +135,19 @@ def test_nor_is_the_password_in_a_connection_string_that_is_not_read(run, line, 
     with pytest.raises(ValueError, match="only a postgresql:// URL is read") as caught:
         load_transcripts(place)
     assert PASSWORD not in str(caught.value)
+
+
+@pytest.mark.parametrize("line", [["--help"], ["replay", "postgresql://db.invalid/a", "--help"]])
+def test_help_does_not_wait_for_the_readers_to_load(line):
+    program = [
+        sys.executable,
+        "-Ximporttime",
+        "-c",
+        "from langchain_ctxbudget.cli import *; main()",
+    ]
+    done = subprocess.run([*program, *line], capture_output=True, text=True, check=True)
+    assert "langchain_ctxbudget.cli" in done.stderr
+    assert "langchain_ctxbudget.lab" not in done.stderr
 
 
 @dataclass

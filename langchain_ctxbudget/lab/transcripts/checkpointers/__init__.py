@@ -36,6 +36,12 @@ def read_threads(path: str, thread: str | None) -> list[Transcript]:
         return threads.read(database, thread)
 
 
+def connection_in(argument: str) -> str:
+    """`argument` from where a URL or a password starts in it. Empty if it has neither."""
+    found = (pattern.search(argument) for pattern in (_POSTGRES, _URL, _PASSWORD))
+    return argument[min((each.start() for each in found if each), default=len(argument)) :]
+
+
 def without_secrets(path: str) -> str:
     """A URL's host and database alone, even if its password is not properly escaped."""
     if (scheme := _scheme(path)) is None:
