@@ -25,32 +25,43 @@ class Listed(NamedTuple):
         name: Where it came from.
         title: Its own title, if it has one, and the start of its first user message, on one line.
         steps: Its recorded replies, but for a greeting that opens it.
+        error: Why it cannot be read, if so. It keeps its number, so that the others keep theirs.
     """
 
     number: int
     name: str
     title: str
     steps: int
+    error: str = ""
 
     @classmethod
     def of(cls, saved: Transcript, number: int) -> Listed:
-        with blaming(saved.name):
-            messages = CallerMessages(saved.messages).messages
-            speakers = list(map(who_wrote, messages))
+        try:
+            with blaming(saved.name):
+                messages = CallerMessages(saved.messages).messages
+                speakers = list(map(who_wrote, messages))
+        except ValueError as error:
+            return cls(number, unbroken(saved.name), "", 0, str(error))
         asked = (words_of(m) for m, who in zip(messages, speakers, strict=True) if who == "user")
         parts = one_line(saved.title, _OWN_TITLE_WIDTH), next(filter(str.strip, asked), "")
         title, name = one_line(": ".join(filter(None, parts)), _TITLE_WIDTH), unbroken(saved.name)
-        return cls(number, name, title, speakers[1:].count("assistant"))
+        return cls(number, name, title, speakers[1:].count("assistant"), saved.error)
+
+    def checked(self) -> Listed:
+        if self.error:
+            raise ValueError(self.error)
+        return self
 
 
 def lines_of(listing: Sequence[Listed]) -> list[str]:
     """Each conversation's number, steps and title, under the name of its file."""
     lines, width, last_file = [], len(str(listing[-1].number)) + 2, None
-    for number, name, title, steps in listing:
+    for number, name, title, steps, error in listing:
         if (file := re.sub(r", (conversation \d+|thread .*)$", "", name)) != last_file:
             lines.append(last_file := file)
         size = f"{steps:>5,} step{' ' if steps == 1 else 's'}"
-        lines.append(f"{number:>{width}} {size}  {title}".rstrip())
+        about = " cannot be read" if error else f"{size}  {title}"
+        lines.append(f"{number:>{width}} {about}".rstrip())
     return lines
 
 
@@ -69,7 +80,7 @@ def choose(listing: Sequence[Listed], number: int | None) -> Listed:
     if number and number > len(listing):
         complaint = f"--number is {number}, but the input holds only {len(listing):,}."
         raise ValueError(f"{complaint}\n{how_to_choose(listing)}" if listing[1:] else complaint)
-    return listing[(number or 1) - 1]
+    return listing[(number or 1) - 1].checked()
 
 
 def check_thread(transcripts: Sequence[Transcript], thread: str | None, path: str) -> None:

@@ -15,11 +15,10 @@ def run(
     path: str, number: int | None, thread: str | None, settings: dict[str, Any], *, quiet: bool
 ) -> None:
     """Fit every conversation, or the one with `number`. Nothing is written unless all fit."""
-    source, budget = TranscriptFile(path, thread=thread), ContextBudget(**settings)
+    source, budget = TranscriptFile(path, thread=thread, strict=False), ContextBudget(**settings)
     check_thread(source.transcripts, thread, path)
-    chosen = listing = [Listed.of(saved, n) for n, saved in enumerate(source.transcripts, 1)]
-    if number:
-        chosen = [choose(listing, number)]
+    listing = [Listed.of(saved, n) for n, saved in enumerate(source.transcripts, 1)]
+    chosen = [choose(listing, number)] if number else [listed.checked() for listed in listing]
     requests = [saved.messages for saved in source.transcripts]
     for listed in chosen:
         saved = source.transcripts[listed.number - 1]

@@ -37,13 +37,17 @@ def run(path: str, number: int | None, thread: str | None, settings: dict[str, A
     # A count needs no window, though a budget refuses a model whose window it does not know.
     settings = {**settings, "window": settings["window"] or _NO_WINDOW}
     budget, logs = ContextBudget(**settings), Logs([path], thread)
-    (_, saved), out = logs.one(choose(logs.listing, number or 1)), console()
+    (listed, saved), out = (
+        logs.one(choose(logs.listing, number or logs.readable[0].number)),
+        console(),
+    )
     with blaming(saved.name):
         sections = list(_sections(saved, budget, "█" if out.encoding.startswith("utf") else "#"))
     for index, section in enumerate(sections):
         out.print(*([""] if index else []), section, sep="\n")
     if logs.listing[1:] and not number:
-        print(f"\nThis is the first. {how_to_choose(logs.listing)}")
+        which = "the first" if listed.number == 1 else "the first that can be read"
+        print(f"\nThis is {which}. {how_to_choose(logs.listing)}")
 
 
 def _sections(saved: Transcript, budget: ContextBudget, block: str) -> Iterator[RenderableType]:

@@ -32,7 +32,7 @@ class _Source:
 
 
 class Logs:
-    """A path that is named must be readable. A file that is found in a folder may be anything.
+    """A path that is named must hold a readable conversation. A file in a folder may be anything.
 
     Attributes:
         listing: Every conversation, numbered from 1 through all the paths. It is never empty.
@@ -42,23 +42,27 @@ class Logs:
     def __init__(self, paths: Sequence[str], thread: str | None, label: str = "Reading") -> None:
         self.listing: list[Listed] = []
         self.skipped: list[str] = []
-        self._thread, self._found = thread, set[int]()
+        self._thread, self._dispensable = thread, set[int]()
         self._sources = self._once(source for path in paths for source in self._sources_in(path))
         with progress(label, len(self._sources)) as advance:
             for source in self._sources:
-                with self._skipping(if_found=source.is_found):
+                with self._skipping(may_skip=source.is_found):
                     self._list(source)
                 advance(1)
         if not self.listing:
             lines = [f"There is no conversation in {', '.join(paths)}.", *self.first_skips()]
             raise ValueError("\n".join(lines))
 
+    @property
+    def readable(self) -> list[Listed]:
+        return [listed for listed in self.listing if not listed.error]
+
     def read(self, wanted: Sequence[Listed]) -> Iterator[tuple[Listed, Transcript]]:
         """Each is listed afresh, since a log that is being written may have grown."""
         numbers = {listed.number for listed in wanted}
         for source in self._sources:
             if any(listed.number in numbers for listed in source.listing):
-                with self._skipping(if_found=source.is_found):
+                with self._skipping(may_skip=source.is_found):
                     yield from self._read(source, numbers)
 
     def one(self, wanted: Listed) -> tuple[Listed, Transcript]:
@@ -68,8 +72,8 @@ class Logs:
 
     @contextmanager
     def skipping(self, listed: Listed) -> Iterator[None]:
-        """Pass over a conversation from a folder if it turns out to be faulty."""
-        with self._skipping(if_found=listed.number in self._found):
+        """Pass over a conversation that proves faulty, unless a named path has no other."""
+        with self._skipping(may_skip=listed.number in self._dispensable):
             yield
 
     def first_skips(self) -> list[str]:
@@ -81,19 +85,26 @@ class Logs:
         if source.is_found and not any(saved.messages for saved in transcripts):
             raise ValueError(f"{source.path}: it holds no messages")
         numbered = enumerate(transcripts, len(self.listing) + 1)
-        source.listing = [Listed.of(saved, number) for number, saved in numbered]
-        self.listing += source.listing
-        self._found.update(listed.number for listed in source.listing if source.is_found)
+        listing = [Listed.of(saved, number) for number, saved in numbered]
+        errors = [ValueError(listed.error) for listed in listing if listed.error]
+        if len(errors) == len(listing):
+            raise errors[0]
+        for error in errors:
+            self._skip(error)
+        source.listing = listing
+        self.listing += listing
+        if source.is_found or listing[1:]:
+            self._dispensable.update(listed.number for listed in listing)
         if len(self._sources) == 1 or source.path == "-" or not os.path.isfile(source.path):
             source.kept = transcripts
 
     def _read(self, source: _Source, numbers: set[int]) -> Iterator[tuple[Listed, Transcript]]:
         for listed, saved in zip(source.listing, source.kept or self._load(source), strict=False):
             if listed.number in numbers:
-                yield listed if source.kept else Listed.of(saved, listed.number), saved
+                yield listed if source.kept else Listed.of(saved, listed.number).checked(), saved
 
     def _load(self, source: _Source) -> list[Transcript]:
-        transcripts = load_transcripts(source.path, thread=self._thread)
+        transcripts = load_transcripts(source.path, thread=self._thread, strict=False)
         check_thread(transcripts, self._thread, source.path)
         return transcripts
 
@@ -123,11 +134,11 @@ class Logs:
                     self._skip(ValueError(f"{file}: it is not a regular file"))
 
     @contextmanager
-    def _skipping(self, *, if_found: bool) -> Iterator[None]:
+    def _skipping(self, *, may_skip: bool) -> Iterator[None]:
         try:
             yield
         except (ValueError, OSError) as error:
-            if not if_found:
+            if not may_skip:
                 raise
             self._skip(error)
 

@@ -61,16 +61,18 @@ class ReplayCommand:
             self._list(logs, chosen)
         elif not any(listed.steps for listed in chosen):
             which = f"{chosen[0].name} has no" if self.number else "no conversation has an"
-            raise ValueError(f"There is nothing to replay: {which} assistant's reply.")
+            complaint = f"There is nothing to replay: {which} assistant's reply."
+            raise ValueError("\n".join([complaint, *logs.first_skips()]))
         elif self.step:
             (listed, saved), budget = logs.one(chosen[0]), budgets[windows[0]]
             one_step.run(listed, saved, self.step, budget, self.words, as_json=self.as_json)
         else:
-            self._replay(logs, chosen, budgets)
+            self._replay(logs, [listed for listed in chosen if not listed.error], budgets)
 
     def _list(self, logs: Logs, chosen: list[Listed]) -> None:
         if self.as_json:
-            listing = [listed._asdict() for listed in chosen]
+            keys = ("number", "name", "title", "steps")
+            listing = [{k: getattr(each, k) for k in keys} for each in chosen if not each.error]
             print_json({"conversations": listing, "skipped": logs.skipped}, indent=2)
         else:
             print("\n".join(lines_of(chosen)))
@@ -86,6 +88,8 @@ class ReplayCommand:
                     with logs.skipping(listed), blaming(listed.name):
                         outcomes.append(self._play(listed, saved, budgets, page, advance))
                     del saved  # before the next file is read
+            if not outcomes:
+                raise ValueError("\n".join(["Nothing could be replayed.", *logs.first_skips()]))
             verdict = Verdict(outcomes, windows, self.prices, self.words)
             if page:
                 page.write(verdict, logs.skipped)

@@ -30,6 +30,11 @@ _CHUNK_BYTES = 2**20
 _TOO_LARGE = f"it holds more than {MAX_BYTES >> 30} GB, which is the size limit"
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep, which is the limit"
 _VISIBLE = re.compile(r"\S")
+_ROW = re.compile(r"(?<![^\n])[{\[].*\n(?=[\r\n]*[{\[]|\s*\Z)")  # a line of JSON Lines
+
+
+class LineError(ValueError):
+    """Stands among the values of JSON Lines for a line that is not JSON."""
 
 
 class JsonFile(NamedTuple):
@@ -38,12 +43,18 @@ class JsonFile(NamedTuple):
     Attributes:
         values: At least one.
         lines: The line on which each starts.
-        cut_off: What is wrong with the last line, if it is unfinished and so not among the values.
+        is_cut_off: Whether the last is a `LineError` that may still be being written.
     """
 
     values: list[Any]
     lines: list[int]
-    cut_off: str = ""
+    is_cut_off: bool = False
+
+    def check(self) -> None:
+        """Raise the first line that is not JSON."""
+        for value in self.values:
+            if isinstance(value, LineError):
+                raise value
 
 
 def read_json(path: str) -> JsonFile:
@@ -120,10 +131,14 @@ def _parse(text: str) -> JsonFile:
         except RecursionError:
             raise ValueError(f"line {line}: {_TOO_DEEP}") from None
         except json.JSONDecodeError as error:
-            fault = _fault(error, line, is_first=not parsed.values)
+            broken = LineError(_fault(error, line, is_first=not parsed.values))
             if parsed.values and text.find("\n", start) < 0:
-                return parsed._replace(cut_off=fault)
-            raise ValueError(fault) from error
+                return JsonFile([*parsed.values, broken], [*parsed.lines, line], is_cut_off=True)
+            is_second_running = parsed.values and isinstance(parsed.values[-1], LineError)
+            if is_second_running or not (row := _ROW.match(text, start)):  # so not JSON Lines
+                parsed.check()
+                raise broken from error
+            value, end = broken, row.end()
         if not is_shallow(value, MAX_DEPTH):
             raise ValueError(f"line {line}: {_TOO_DEEP}")
         parsed.values.append(value)

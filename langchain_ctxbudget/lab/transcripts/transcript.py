@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from langchain_ctxbudget.notes import logger
 
 Item = dict[str, Any]
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _LONGEST_CAUSE = 200  # characters of an error's message
 _BLAMED: ContextVar[str] = ContextVar("blamed", default="")
@@ -25,12 +27,14 @@ class Transcript:
         tools: The tools that went with its requests.
         name: Where it came from.
         title: What its source calls it, such as a chat's title or a thread's id. It may be empty.
+        error: Why it cannot be read, if it was loaded with `strict=False`. It then has no messages.
     """
 
     messages: list[Any] = field(repr=False)
     tools: Sequence[Any] = field(default=(), repr=False)
     name: str = ""
     title: str = ""
+    error: str = ""
 
 
 class ItemError(ValueError):
@@ -61,6 +65,14 @@ def reading(what: str, number: int = 0) -> Iterator[None]:
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else brief(error)
         raise ItemError(f"{what} cannot be read: {cause}", number) from error
+
+
+def attempt(read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | ValueError:
+    """What `read` gives, or else its complaint, so that the conversations beside it can be read."""
+    try:
+        return read(*args, **kwargs)
+    except ValueError as error:
+        return error
 
 
 def warn_of_gap(gap: str) -> None:

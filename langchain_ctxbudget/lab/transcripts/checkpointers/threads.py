@@ -16,7 +16,7 @@ from langgraph.graph.message import add_messages
 from langchain_ctxbudget.archive.transcript import read_transcript
 from langchain_ctxbudget.lab.transcripts.checkpointers.database import Database
 from langchain_ctxbudget.lab.transcripts.formats import chat
-from langchain_ctxbudget.lab.transcripts.transcript import Transcript, reading, warn_of_gap
+from langchain_ctxbudget.lab.transcripts.transcript import Transcript, attempt, reading, warn_of_gap
 
 _KEY = "messages"
 _LISTED = 5  # threads, in an error
@@ -24,8 +24,8 @@ _LISTED = 5  # threads, in an error
 
 def read(database: Database, thread: str | None) -> list[Transcript]:
     names = sorted(map(str, database.thread_ids())) if thread is None else [str(thread)]
-    threads = [(name, _read_thread(database, name)) for name in names]
-    if found := [Transcript(messages, title=name) for name, messages in threads if messages]:
+    threads = [(name, attempt(_read_thread, database, name)) for name in names]
+    if found := [_transcript(name, read) for name, read in threads if read]:
         return found
     if thread is None:
         raise ValueError(f'it has no thread with "{_KEY}" in its state')
@@ -34,6 +34,12 @@ def read(database: Database, thread: str | None) -> list[Transcript]:
         raise ValueError(f'thread {thread!r} has no "{_KEY}" in its state')
     some = ", ".join(map(repr, names[:_LISTED])) + ("…" if len(names) > _LISTED else "")
     raise ValueError(f"it has no thread {thread!r}, among {len(names):,}: {some}".rstrip(": "))
+
+
+def _transcript(name: str, read: list[BaseMessage] | ValueError) -> Transcript:
+    if isinstance(read, ValueError):
+        return Transcript([], title=name, error=str(read))
+    return Transcript(read, title=name)
 
 
 def _read_thread(database: Database, name: str) -> list[BaseMessage]:

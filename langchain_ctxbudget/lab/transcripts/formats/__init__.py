@@ -35,7 +35,7 @@ class LogFormat(NamedTuple):
 
     name: str
     recognises: Callable[[Any], bool]
-    read: Callable[[list[Any]], list[Transcript]]
+    read: Callable[[list[Any]], list[Transcript | ValueError]]
 
 
 _CHAT = RecordFormat(chat.recognises, chat.read, chat.write)
@@ -80,6 +80,13 @@ def _log_of(row: Any) -> LogFormat | None:
 def is_record(value: Any) -> bool:
     is_message = isinstance(value, dict) and "role" in value and "messages" not in value
     return not is_message and any(each.recognises(value) for each in RECORDS)
+
+
+def are_records(values: list[Any]) -> bool:
+    """Whether they are conversations, and not the messages of one. The first may be broken."""
+    if not values or is_record(values[0]):
+        return bool(values)
+    return not chat.dialect_of(values[0]) and any(map(is_record, values))
 
 
 def read_record(record: Any) -> Transcript:

@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_ctxbudget.lab.transcripts import openai_chat
 from langchain_ctxbudget.lab.transcripts.formats.claude_code_branches import Row, conversations
-from langchain_ctxbudget.lab.transcripts.transcript import Item, Transcript, reading
+from langchain_ctxbudget.lab.transcripts.transcript import Item, Transcript, attempt, reading
 from langchain_ctxbudget.messages.blocks import pieces
 
 _ROW_KEYS = ("uuid", "parentUuid", "sessionId", "session_id")
@@ -25,10 +25,10 @@ def recognises(row: Any) -> bool:
     return is_message and any(key in row for key in _ROW_KEYS)
 
 
-def read(rows: list[Any]) -> list[Transcript]:
+def read(rows: list[Any]) -> list[Transcript | ValueError]:
     """The session, and then each subagent's conversation."""
     found, titles = conversations(rows), _titles(rows)
-    return [_transcript(branch, titles) for branch in found]
+    return [attempt(_transcript, branch, titles) for branch in found]
 
 
 def _transcript(rows: list[Row], titles: dict[str, str]) -> Transcript:

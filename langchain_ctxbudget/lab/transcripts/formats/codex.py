@@ -10,7 +10,13 @@ from typing import Any
 from langchain_ctxbudget.lab.transcripts import openai_chat
 from langchain_ctxbudget.lab.transcripts.formats import responses
 from langchain_ctxbudget.lab.transcripts.originals import Converted
-from langchain_ctxbudget.lab.transcripts.transcript import Item, Transcript, reading, warn_of_gap
+from langchain_ctxbudget.lab.transcripts.transcript import (
+    Item,
+    Transcript,
+    attempt,
+    reading,
+    warn_of_gap,
+)
 from langchain_ctxbudget.messages.blocks import is_text, words_of
 
 _NEVER_SENT = ("ghost_snapshot", "compaction_trigger", "other")
@@ -26,10 +32,10 @@ def recognises(row: Any) -> bool:
     return False
 
 
-def read(rows: list[Any]) -> list[Transcript]:
+def read(rows: list[Any]) -> list[Transcript | ValueError]:
     """One for each rollout, as several may have been joined into one file."""
     starts = [0, *_later_starts(rows), len(rows)]
-    return [_transcript(rows[start:end], start + 1) for start, end in pairwise(starts)]
+    return [attempt(_transcript, rows[start:end], start + 1) for start, end in pairwise(starts)]
 
 
 def _later_starts(rows: list[Any]) -> Iterator[int]:

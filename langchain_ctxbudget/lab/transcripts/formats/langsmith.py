@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 
 from langchain_ctxbudget.lab.transcripts import openai_chat
 from langchain_ctxbudget.lab.transcripts.formats import chat, responses
-from langchain_ctxbudget.lab.transcripts.transcript import Item, Transcript, reading, warn_of_gap
+from langchain_ctxbudget.lab.transcripts.transcript import (
+    Item,
+    Transcript,
+    attempt,
+    reading,
+    warn_of_gap,
+)
 from langchain_ctxbudget.messages.blocks import as_json, is_text, words_of
 
 _MODEL_RUNS = ("llm", "chat_model")
@@ -31,11 +37,9 @@ def recognises(row: Any) -> bool:
     return "run_type" in row or (isinstance(inputs, dict) and "messages" in inputs)
 
 
-def read(rows: list[Any]) -> list[Transcript]:
-    every: list[Run] = []
-    for number, row in enumerate(rows, 1):
-        with reading(f"LangSmith run {number}", number):
-            every += _runs(row, parent="", root=str(row.get("trace_id") or ""))
+def read(rows: list[Any]) -> list[Transcript | ValueError]:
+    found = [attempt(_runs_in, row, number) for number, row in enumerate(rows, 1)]
+    every = [run for each in found if isinstance(each, list) for run in each]
     runs = [run for run in every if run.transcript.messages]
     if runs and (unread := len(every) - len(runs)):
         warn_of_gap(
@@ -51,7 +55,13 @@ def read(rows: list[Any]) -> list[Transcript]:
     ]
     if _overlap(longest := _longest(chosen)):
         warn_of_gap("its runs seem to trim or rewrite their history, so a reply may count twice")
-    return [run.transcript for run in longest]
+    faults = [each for each in found if isinstance(each, ValueError)]
+    return [*(run.transcript for run in longest), *faults]
+
+
+def _runs_in(row: Item, number: int) -> list[Run]:
+    with reading(f"LangSmith run {number}", number):
+        return list(_runs(row, parent="", root=str(row.get("trace_id") or "")))
 
 
 def _runs(fields: Item, parent: str, root: str) -> Iterator[Run]:
