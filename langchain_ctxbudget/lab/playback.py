@@ -19,6 +19,7 @@ from langchain_ctxbudget.lab.hindsight import AnswerKey
 from langchain_ctxbudget.lab.message_text import billed_text, media_of, role_of, visible
 from langchain_ctxbudget.lab.results import Comparison, Replay, ReplayedCall
 from langchain_ctxbudget.lab.transcripts import Transcript
+from langchain_ctxbudget.lab.transcripts.step_ids import SeenSteps
 from langchain_ctxbudget.messages.dicts import CallerMessages
 from langchain_ctxbudget.plan.static import read_tool
 from langchain_ctxbudget.prices import USUAL_OUTPUT, Prices
@@ -245,17 +246,21 @@ def compare(
 ) -> Comparison:
     """Replay every transcript under every strategy, all measured by one counter.
 
-    That is `count_as`, or else the first budget among the strategies.
+    That is `count_as`, or else the first budget among the strategies. A call of the model that
+    several transcripts hold, as a session and its fork do, counts once.
     """
     budgets = (budget for budget in strategies.values() if isinstance(budget, ContextBudget))
     ruler = count_as or next(budgets, None)
-    results = Comparison.fromkeys(strategies, Replay())
+    seen = SeenSteps()
+    calls: dict[str, list[ReplayedCall]] = {name: [] for name in strategies}
     for saved in transcripts:
+        repeated = seen.add(saved)
         for name, strategy in strategies.items():
-            results[name] += replay(
+            whole = replay(
                 saved.messages, strategy, tools=saved.tools, count_as=ruler, prices=prices
             )
-    return Comparison(results)
+            calls[name] += whole.without(repeated).calls
+    return Comparison({name: Replay(tuple(each)) for name, each in calls.items()})
 
 
 def tool_name(tool: Any) -> str:

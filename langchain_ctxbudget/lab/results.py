@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any
@@ -47,6 +47,10 @@ class Replay:
 
     def __add__(self, other: Replay) -> Replay:
         return Replay(self.calls + other.calls)
+
+    def without(self, steps: Container[int]) -> Replay:
+        """All but the calls with these numbers, which start from 1."""
+        return Replay(tuple(call for n, call in enumerate(self.calls, 1) if n not in steps))
 
     @property
     def reports(self) -> list[Report]:

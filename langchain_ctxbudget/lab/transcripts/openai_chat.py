@@ -189,11 +189,11 @@ def _is_schema(tool: Any) -> bool:
 
 
 def tools_of(tools: Any) -> list[Item]:
-    """Functions in OpenAI's chat format. A provider's built-in tools stay as they are."""
-    return list(map(_tool, _checked_tools(tools)))
+    return list(map(tool_of, _checked_tools(tools)))
 
 
-def _tool(tool: Item) -> Item:
+def tool_of(tool: Item) -> Item:
+    """A function in OpenAI's chat format. A provider's built-in tool stays as it is."""
     schema = next((tool[key] for key in _SCHEMA_KEYS if key in tool), None)
     if "name" not in tool or (schema is None and tool.get("type") not in (None, "function")):
         return tool

@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from langchain_ctxbudget.notes import logger
 
 Item = dict[str, Any]
+Ids = tuple[str, ...]
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ class Transcript:
         name: Where it came from.
         title: What its source calls it, such as a chat's title or a thread's id. It may be empty.
         error: Why it cannot be read, if it was loaded with `strict=False`. It then has no messages.
+        step_ids: For each step, the ids of its call of the model, if the source gives any. Steps
+            of two conversations that share an id are one call.
     """
 
     messages: list[Any] = field(repr=False)
@@ -35,6 +38,7 @@ class Transcript:
     name: str = ""
     title: str = ""
     error: str = ""
+    step_ids: Sequence[Ids] = field(default=(), repr=False, compare=False)
 
 
 class ItemError(ValueError):

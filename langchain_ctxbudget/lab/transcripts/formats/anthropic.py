@@ -25,7 +25,7 @@ def recognises(record: Any) -> bool:
 def read(record: Any) -> Transcript:
     body = _body(record)
     messages = [*_system(body), *(each.message for each in _convert(body["messages"]))]
-    return Transcript(messages, openai_chat.tools_of(openai_chat.tools_in(body)))
+    return Transcript(messages, list(map(openai_chat.tool_of, openai_chat.tools_in(body))))
 
 
 def write(record: Any, read: Transcript, messages: list[Any]) -> Any:

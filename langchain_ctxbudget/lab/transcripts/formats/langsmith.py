@@ -1,13 +1,14 @@
-"""LangSmith runs. The calls of one agent, each of which repeats the last, are one conversation."""
+"""LangSmith runs: which of them hold a conversation, and their messages in whatever form."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
-from langchain_ctxbudget.lab.transcripts import openai_chat
+from langchain_ctxbudget.lab.transcripts import openai_chat, step_ids
 from langchain_ctxbudget.lab.transcripts.formats import chat, responses
+from langchain_ctxbudget.lab.transcripts.formats.langsmith_joins import conversations
+from langchain_ctxbudget.lab.transcripts.formats.langsmith_links import Run, Said
 from langchain_ctxbudget.lab.transcripts.transcript import (
     Item,
     Transcript,
@@ -21,17 +22,6 @@ _MODEL_RUNS = ("llm", "chat_model")
 _THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
 
 
-class Run(NamedTuple):
-    """A run of a model, or one that holds a conversation. `root` names its trace."""
-
-    transcript: Transcript
-    is_model: bool
-    id: str
-    parent: str
-    root: str
-    thread: str
-
-
 def recognises(row: Any) -> bool:
     inputs = row.get("inputs")
     return "run_type" in row or (isinstance(inputs, dict) and "messages" in inputs)
@@ -40,7 +30,7 @@ def recognises(row: Any) -> bool:
 def read(rows: list[Any]) -> list[Transcript | ValueError]:
     found = [attempt(_runs_in, row, number) for number, row in enumerate(rows, 1)]
     every = [run for each in found if isinstance(each, list) for run in each]
-    runs = [run for run in every if run.transcript.messages]
+    runs = [run for run in every if run.said]
     if runs and (unread := len(every) - len(runs)):
         warn_of_gap(
             f"model runs whose input is hidden or in no known form are left out: {unread:,}"
@@ -53,10 +43,8 @@ def read(rows: list[Any]) -> list[Transcript | ValueError]:
         for run in runs
         if run.is_model or not ({run.id, run.root} & traced or run.parent in chains)
     ]
-    if _overlap(longest := _longest(chosen)):
-        warn_of_gap("its runs seem to trim or rewrite their history, so a reply may count twice")
     faults = [each for each in found if isinstance(each, ValueError)]
-    return [*(run.transcript for run in longest), *faults]
+    return [*conversations(chosen), *faults]
 
 
 def _runs_in(row: Item, number: int) -> list[Run]:
@@ -69,21 +57,26 @@ def _runs(fields: Item, parent: str, root: str) -> Iterator[Run]:
     inputs, extra = fields.get("inputs") or {}, fields.get("extra") or {}
     is_model = kind in _MODEL_RUNS
     if kind in (*_MODEL_RUNS, "chain", None) and (sent := _sent(inputs, is_model=is_model)):
-        answer = _answer(fields.get("outputs"), is_model=is_model)
-        is_whole_state = not is_model and _key(sent[-1]) in map(_key, answer)
+        answer = list(map(_said, _answer(fields.get("outputs"), is_model=is_model)))
+        asked = _said(sent[-1])
+        is_whole_state = not is_model and any(said.key == asked.key for said in answer)
         bodies = (inputs, extra.get("invocation_params") or {}) if kind != "chain" else ()
         tools: list[Item] = next(filter(None, map(openai_chat.tools_in, bodies)), [])
         metadata = extra.get("metadata") or fields.get("metadata") or fields.get("custom_metadata")
         thread = str(next(filter(None, map((metadata or {}).get, _THREAD_KEYS)), ""))
-        transcript = Transcript(
-            answer if is_whole_state else sent + answer,
-            openai_chat.tools_of(tools),
-            title=thread or str(fields.get("name") or ""),
+        title = thread or str(fields.get("name") or "")
+        yield Run(
+            said=answer if is_whole_state else [*map(_said, sent[:-1]), asked, *answer],
+            about=Transcript([], list(map(openai_chat.tool_of, tools)), title=title),
+            is_model=is_model,
+            id=name,
+            parent=str(fields.get("parent_run_id") or parent),
+            root=root or name,
+            thread=thread,
+            started=str(fields.get("start_time") or ""),
         )
-        above = str(fields.get("parent_run_id") or parent)
-        yield Run(transcript, is_model, name, above, root or name, thread)
     elif is_model:
-        yield Run(Transcript([]), is_model, name, parent, root, "")
+        yield Run(said=[], about=Transcript([]), is_model=True, id=name, parent=parent, root=root)
     for child in fields.get("child_runs") or ():
         yield from _runs(child, name, root or name)
 
@@ -136,42 +129,17 @@ def _messages(items: Any) -> list[Item]:
 
 
 def _message(item: Any) -> list[Item]:
+    """With its `id`, until `_said` takes that off."""
     said = chat.read_any(item)
-    return [] if said.type == "remove" else openai_chat.from_langchain(said)
+    made = [] if said.type == "remove" else openai_chat.from_langchain(said)
+    name = item.get("id") if chat.dialect_of(item) is chat.OPENAI else said.id
+    return [each | {"id": name} for each in made]
 
 
-def _key(said: Item) -> int:
-    """What is the same in a reply and in its copy among the next call's input."""
-    text = "".join(words_of(block) for block in openai_chat.blocks_in(said) if is_text(block))
-    calls = [str(call.get("id")) for call in said.get("tool_calls") or ()]
-    return hash((said["role"], "" if calls else text, *calls))
-
-
-def _keys(run: Run) -> list[int]:
-    """The system prompt plays no part, as an agent may write it anew for each call."""
-    messages = run.transcript.messages
-    return [_key(said) for said in messages if said["role"] not in ("system", "developer")]
-
-
-def _longest(runs: list[Run]) -> list[Run]:
-    """The runs that no other carries on."""
-    prefixes = [list(accumulate(_keys(run), _chained, initial=hash(run.thread))) for run in runs]
-    carried_on = {prefix for each in prefixes for prefix in each[:-1]}
-    pairs = zip(runs, prefixes, strict=True)
-    return [run for run, each in pairs if each[-1] not in carried_on]
-
-
-def _overlap(runs: list[Run]) -> bool:
-    """Whether the reply that ends one is in the history of another of its thread."""
-    ended_by = {
-        (run.thread, _key(last)): run
-        for run in runs
-        if (last := run.transcript.messages[-1])["role"] == "assistant"
-    }
-    return any(
-        ended_by.get((run.thread, key), run) is not run for run in runs for key in _keys(run)[:-1]
-    )
-
-
-def _chained(earlier: int, key: int) -> int:
-    return hash((earlier, key))
+def _said(message: Item) -> Said:
+    """The key is of what is the same in a reply and in its copy among the next call's input."""
+    name, role = message.pop("id", None), message["role"]
+    calls = [str(call.get("id")) for call in message.get("tool_calls") or ()]
+    blocks = [] if calls else openai_chat.blocks_in(message)
+    key = hash((role, "".join(map(words_of, filter(is_text, blocks))), *calls))
+    return Said(message, key, step_ids.unique(name, *calls) if role == "assistant" else ())
