@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
-from itertools import islice, pairwise
+from itertools import filterfalse, islice, pairwise
 from typing import Any, NamedTuple
 
 from langchain_ctxbudget.text.figures import NUMBER, figures_in
@@ -31,6 +31,7 @@ _NO_COUNT = ("one", "zero", "一", "零")  # mostly an article, or part of a wor
 _CLAUSE_END = re.compile(r"[,;] | \(|[+=＋＝]|\) |[，；、（）]| (?:and|but|while|whereas) ")
 _BEFORE = re.compile(r"(?:[A-Za-z]++|[^\s\d])(?= ?$)")
 _AFTER = re.compile(r" ?([A-Za-z]++|[^\s\d.,;，。；)])")
+_JOINT, _SHORT_NUMBER = re.compile(r"_(?<=[a-z]_)(?=[a-z])"), re.compile(r"[\d.]{1,4}")
 _CLAUSES, _LEADING = 16, 3  # that are looked back on in a claim, and that lead up to a value
 _DUMP = 12  # values in one clause; more are mere data, with no owners
 _LONGEST_CLAUSE, _LONGEST_ROW = 300, 2_000  # characters
@@ -143,8 +144,7 @@ def amount_of(figure: Mention) -> Decimal:
 
 def words_in(text: str) -> Words:
     """Its terms, with `refund_amount` as two. Short numbers say nothing of a subject."""
-    found = terms(re.sub(r"(?<=[a-z])_(?=[a-z])", " ", text))
-    return frozenset(term for term in found if not re.fullmatch(r"[\d.]{1,4}", term))
+    return frozenset(filterfalse(_SHORT_NUMBER.fullmatch, terms(_JOINT.sub(" ", text))))
 
 
 def _values(text: str, patterns: Patterns) -> Iterator[tuple[int, Mention]]:

@@ -160,4 +160,7 @@ def _spelled(text: str) -> int:
 @cache
 def _any_form() -> re.Pattern[str]:
     forms = "|".join(f"(?P<{name}>{form})" for name, form in _FORMS.items())
-    return re.compile(rf"(?:(?<![A-Za-z\d_])|(?![!-~])|(?<=\dT))(?:{forms})")
+    words = f"{_UNITS} {_TENS} {' '.join(_POWERS)} {_MONTHS} {_WEEKDAYS}".split()
+    openings = "|".join(sorted({word[:3] for word in words if word[2:]}))
+    may_open = rf"(?=[\d{_HAN}周星礼]|(?ai:{openings}))"  # which spares most places every form
+    return re.compile(rf"(?:(?<![A-Za-z\d_])|(?![!-~])|(?<=\dT)){may_open}(?:{forms})")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"  # with kana, which is also written unspaced
@@ -44,6 +44,7 @@ _MARKS = (
 _SYLLABLE = f"[\u0e40-\u0e44\u0ec0-\u0ec4]?[{SYLLABIC}](?:\u17d2.|[{_MARKS}])*+"
 _KOREAN_ENDING = "(?<=.)(?:[습입합]니다|[이있]?[어에예해]요|에서|에게|으로|[은는을를에의])$"
 _MAX_STEMMED = 40  # anything longer is data, not a word
+_USUAL_WORDS = 10_000  # whose stems are kept at hand
 _local = threading.local()  # a stemmer must not be shared between threads
 
 
@@ -58,14 +59,13 @@ def terms(text: str) -> list[str]:
         ['order', 'a-123', 'refund', '订单', '单号']
     """
     token, han_stop = _patterns()
-    stem = _stemmer().stemWord
     found: list[str] = []
     for han, word in token.findall(text.lower()):
         if han:
             for run in han_stop.split(han):
                 found += [run[i : i + 2] for i in range(len(run) - 1)] or run
         elif (letters := word.replace("-", "")).isalpha() and len(letters) <= _MAX_STEMMED:
-            found += [stem(part) for part in word.split("-") if part not in _STOP]
+            found += _stems(word)
         else:
             found.append(word)
     return found
@@ -107,6 +107,11 @@ def shingles(text: str) -> tuple[str, ...]:
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     word = rf"[^\W{HAN}]++"
     return re.compile(rf"([{HAN}]++)|({word}(?:[-.]{word})*+)"), re.compile(_HAN_STOP)
+
+
+@lru_cache(_USUAL_WORDS)
+def _stems(word: str) -> tuple[str, ...]:
+    return tuple(_stemmer().stemWords([part for part in word.split("-") if part not in _STOP]))
 
 
 def _stemmer() -> Any:
