@@ -24,6 +24,7 @@ from langchain_ctxbudget.errors import BudgetError
 from langchain_ctxbudget.lab import Replay, Transcript
 from langchain_ctxbudget.lab.playback import Playback
 from langchain_ctxbudget.lab.transcripts import blaming
+from langchain_ctxbudget.lab.transcripts.step_ids import SeenSteps
 from langchain_ctxbudget.prices import Prices
 from langchain_ctxbudget.providers import describe
 
@@ -79,14 +80,15 @@ class ReplayCommand:
             self._report_skips(logs.skipped, [f"  {line}" for line in logs.skipped])
 
     def _replay(self, logs: Logs, chosen: list[Listed], budgets: dict[int, ContextBudget]) -> None:
-        outcomes, windows = [], list(budgets)
+        outcomes, windows, seen = [], list(budgets), SeenSteps()
         work = sum(listed.steps for listed in chosen) * len(budgets)
         page = Page(self.html, windows[0], len(chosen), self.words) if self.html else None
         with page or nullcontext():
             with progress(self.words.replaying, work) as advance:
                 for listed, saved in logs.read(chosen):
                     with logs.skipping(listed), blaming(listed.name):
-                        outcomes.append(self._play(listed, saved, budgets, page, advance))
+                        whole = self._play(listed, saved, budgets, page, advance)
+                        outcomes.append(whole.without(seen.add(saved)))
                     del saved  # before the next file is read
             if not outcomes:
                 raise ValueError("\n".join(["Nothing could be replayed.", *logs.first_skips()]))
@@ -152,9 +154,9 @@ class ReplayCommand:
         if not self.prices:
             hints["--prices 3,0.3,3.75"] = words.for_money
         losses = (
-            (listed, number, words.for_loss)
-            for listed, _, fitted in outcomes
-            for number, call in enumerate(fitted.get(window, Replay()).calls, 1)
+            (outcome.listed, number, words.for_loss)
+            for outcome in outcomes
+            for number, call in outcome.numbered(window)
             if call.lost
         )
         played = [o.listed for o in outcomes if window in o.fitted and o.listed.steps]

@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 from langchain_ctxbudget.cli.choosing import Listed
 from langchain_ctxbudget.cli.wording import Count, Words
 from langchain_ctxbudget.lab import Prices as UsualPrices
-from langchain_ctxbudget.lab import Replay
+from langchain_ctxbudget.lab import Replay, ReplayedCall
 from langchain_ctxbudget.prices import Prices
 
 _NOTICEABLE = 0.005  # of the cost
 
 
 class Outcome(NamedTuple):
-    """One conversation's replays. `fitted` lacks the windows that its prompt and tools fill."""
+    """One conversation's replays. `fitted` lacks the windows that its prompt and tools fill.
+
+    They leave out the `repeated` steps, which count in an earlier conversation.
+    """
 
     listed: Listed
     uncut: Replay
     fitted: dict[int, Replay]
+    repeated: Collection[int] = ()
+
+    def without(self, repeated: Collection[int]) -> Outcome:
+        fitted = {window: result.without(repeated) for window, result in self.fitted.items()}
+        return Outcome(self.listed, self.uncut.without(repeated), fitted, repeated)
+
+    def numbered(self, window: int) -> Iterator[tuple[int, ReplayedCall]]:
+        """The calls that count, each with the number of its step in the whole conversation."""
+        numbers = (number for number in count(1) if number not in self.repeated)
+        return zip(numbers, self.fitted.get(window, Replay()).calls, strict=False)
 
 
 class _Row(NamedTuple):
@@ -43,6 +57,7 @@ class Verdict:
         words: Words,
     ) -> None:
         self._conversations, self._prices, self._words = Count(len(outcomes)), prices, words
+        self._repeated = Count(sum(len(outcome.repeated) for outcome in outcomes))
         self.uncut = _total(outcome.uncut for outcome in outcomes)
         self._rows = [_Row(None, self.uncut, self.uncut)]
         for window in windows:
@@ -58,7 +73,11 @@ class Verdict:
         for window, result, _, refused in self._rows:
             money = {"money": round(_money(result.cost, self._prices), 6)} if self._prices else {}
             results.append({"window": window, **result.to_dict(), "refused": refused, **money})
-        return {"conversations": self._conversations, "results": results}
+        return {
+            "conversations": self._conversations,
+            "repeated": self._repeated,
+            "results": results,
+        }
 
     def table(self) -> list[list[str]]:
         """The headings, the uncut row, and a row for each window."""
@@ -81,6 +100,7 @@ class Verdict:
         unit = words.in_money if self._prices else words.in_tokens
         return [
             scope + words.space + (words.exact if is_exact else words.estimated),
+            *([words.repeated.format(steps=self._repeated)] if self._repeated else []),
             unit.format(read=prices.cache_read, write=prices.cache_write or prices.input),
             words.no_output,
             words.lost_means,

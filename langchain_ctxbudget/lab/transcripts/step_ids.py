@@ -22,7 +22,7 @@ def _is_random(code: str) -> bool:
     return len(set(code)) >= _FEWEST_SYMBOLS and not (code.isalpha() or code.isdigit())
 
 
-def of_steps(messages: Sequence[Item], replies: Sequence[Iterable[str]]) -> list[Ids]:
+def of_steps(messages: Sequence[Item], replies: Iterable[Iterable[str]]) -> list[Ids]:
     """`Transcript.step_ids`, from the ids of each reply. An id that two have proves nothing."""
     sets = list(map(set, replies))
     uses = Counter(name for ids in sets for name in ids)

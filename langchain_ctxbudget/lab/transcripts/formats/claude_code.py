@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from langchain_ctxbudget.lab.transcripts import openai_chat
+from langchain_ctxbudget.lab.transcripts import openai_chat, step_ids
 from langchain_ctxbudget.lab.transcripts.formats.claude_code_branches import Row, conversations
 from langchain_ctxbudget.lab.transcripts.transcript import Item, Transcript, attempt, reading
 from langchain_ctxbudget.messages.blocks import pieces
@@ -35,6 +35,7 @@ def _transcript(rows: list[Row], titles: dict[str, str]) -> Transcript:
     groups: list[list[Item]] = []
     reply: list[Item] = []  # it has a row for each block, and results may come between them
     reply_id = None
+    names: list[list[object]] = []  # of each reply's rows
     prompt: list[Item] = []
     tools: list[Item] = []
     for row in rows:
@@ -48,12 +49,15 @@ def _transcript(rows: list[Row], titles: dict[str, str]) -> Transcript:
                     groups.append([said])
                 elif row.reply_id and row.reply_id == reply_id:
                     reply.append(said)
+                    names[-1] += row.names
                 else:
                     groups.append(reply := [said])
+                    names.append(row.names)
                     reply_id = row.reply_id
             reply_id = None if row.is_prompt else reply_id
-    messages = openai_chat.with_results_after_calls(map(openai_chat.joined, groups))
-    return Transcript([*prompt, *messages], tools, title=_title(rows, titles))
+    messages = prompt + openai_chat.with_results_after_calls(map(openai_chat.joined, groups))
+    steps = step_ids.of_steps(messages, (step_ids.unique(*each) for each in names))
+    return Transcript(messages, tools, title=_title(rows, titles), step_ids=steps)
 
 
 def _messages(row: Row) -> Iterator[Item]:

@@ -47,6 +47,13 @@ class Row:
         return str(self.fields["message"].get("id") or "") if self.kind == "assistant" else ""
 
     @property
+    def names(self) -> list[object]:
+        """What it goes by. A fork may give its copy a new uuid, and note the old one."""
+        source = self.fields.get("forkedFrom")
+        copied = source.get("messageUuid") if isinstance(source, dict) else None
+        return [self.fields.get("uuid"), copied, self.reply_id]
+
+    @property
     def is_prompt(self) -> bool:
         """Whether the user typed it, to start a turn."""
         if self.kind != "user" or self.fields.get("isMeta") or self.fields.get("isCompactSummary"):

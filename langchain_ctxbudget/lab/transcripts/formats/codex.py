@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from langchain_ctxbudget.lab.transcripts import openai_chat
+from langchain_ctxbudget.lab.transcripts import openai_chat, step_ids
 from langchain_ctxbudget.lab.transcripts.formats import responses
+from langchain_ctxbudget.lab.transcripts.formats.codex_replies import family_of, reply_ids, turn_of
 from langchain_ctxbudget.lab.transcripts.originals import Converted
 from langchain_ctxbudget.lab.transcripts.transcript import (
+    Ids,
     Item,
     Transcript,
     attempt,
@@ -56,24 +58,30 @@ def _later_starts(rows: list[Any]) -> Iterator[int]:
 def _transcript(rows: list[Any], first: int) -> Transcript:
     said: list[Converted] = []
     turns: list[int] = []  # where in `said` each of the user's turns starts
+    turn_ids: dict[int, Ids] = {}
+    turn: Ids = ()
     for number, row in enumerate(rows, first):
         with reading(f"Codex row {number}", number):
+            turn = turn_of(row) or turn
             for item in _items(row):
+                turn_ids[id(item)] = turn
                 converted = responses.convert_item(item)
                 if row["type"] != "compacted" and _starts_turn(item, converted.message):
                     turns.append(len(said))
                 said.append(converted)
             if (undone := _turns_undone(row)) and turns:
                 del said[turns[-undone:][0] :], turns[-undone:]
-    messages = [each.message for each in responses.with_whole_replies(said)]
+    said = list(responses.with_whole_replies(said))
+    messages = openai_chat.with_results_after_calls(each.message for each in said)
     with reading("the Codex session's header"):
-        header = _header(rows)
+        headers = _headers(rows)
+        header = headers[0]
         if header.get("history_base"):
             warn_of_gap("it carries on from another rollout, whose messages are not in it")
         messages = _instructions(header, messages) + messages if messages else []
         tools = openai_chat.tools_of(header.get("dynamic_tools"))
-    title = str(header.get("id") or "")
-    return Transcript(openai_chat.with_results_after_calls(messages), tools, title=title)
+    steps = step_ids.of_steps(messages, reply_ids(said, turn_ids, family_of(headers)))
+    return Transcript(messages, tools, title=str(header.get("id") or ""), step_ids=steps)
 
 
 def _items(row: Item) -> list[Item]:
@@ -109,10 +117,9 @@ def _turns_undone(row: Item) -> int:
     return 0
 
 
-def _header(rows: list[Any]) -> Item:
-    headers = (row["payload"] for row in rows if row.get("type") == "session_meta")
-    header: Item = next(headers, {} if "type" in rows[0] else rows[0])
-    return header
+def _headers(rows: list[Any]) -> list[Item]:
+    headers = [row.get("payload") for row in rows if row.get("type") == "session_meta"]
+    return headers or [{} if "type" in rows[0] else rows[0]]
 
 
 def _instructions(header: Item, messages: list[Item]) -> list[Item]:
