@@ -32,6 +32,7 @@ from langchain_ctxbudget.lab.hindsight import AnswerKey
 from langchain_ctxbudget.lab.message_text import visible
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.history import History
+from langchain_ctxbudget.text.values import spans_of
 
 DATA = Path(__file__).parent / "data"
 RIDGE = 4.0
@@ -144,15 +145,22 @@ def holders(quote: str, texts: list[str]) -> list[int]:
 def pauses_in(messages: list[BaseMessage], window: int, gap: float) -> list[tuple[int, set[str]]]:
     """Places `gap` windows apart where a fold could come, with what the next half window used."""
     prompt = "".join(m.text for m in messages if m.type == "system")
-    needs = AnswerKey(messages, prompt).needs
+    key = AnswerKey(messages, prompt).needs
+    needs = {n: {*values, *lines, *places_in(messages[n])} for n, (values, lines) in key.items()}
     ends = np.cumsum([0] + [min(estimate(visible([m])), window / 3) for m in messages])
     pauses, due = [], window
     for index in needs:
         if ends[index] > due:
             ahead = [needs[n] for n in needs if 0 <= ends[n] - ends[index] < window / 2]
-            pauses.append((index, {used for need in ahead for used in (*need.values, *need.lines)}))
+            pauses.append((index, set().union(*ahead)))
             due = ends[index] + window * gap
     return pauses
+
+
+def places_in(reply: BaseMessage) -> list[str]:
+    """Such as `app.py:40`, which the answer key parts at the colon."""
+    found = spans_of(visible([reply]), ())
+    return [value for _, value, kind in found if scoring.PLACE in scoring.value_traits(value, kind)]
 
 
 def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, Row]]:
@@ -161,7 +169,8 @@ def value_rows(messages: list[BaseMessage], window: int) -> Iterator[tuple[str, 
         survey = survey_at(messages[:pause], window)
         known = {value for statement in survey.shown for value in statement.values}
         for value, kind, mentions, holder in survey.scorer.value_features(known):
-            features = {"bias": 1, kind: 1} | {r: math.log1p(x) for r, x in mentions.items()}
+            features = dict.fromkeys(["bias", *scoring.value_traits(value, kind)], 1.0)
+            features |= {role: math.log1p(strength) for role, strength in mentions.items()}
             features |= zip(scoring.HOLDER_MEASURES, holder, strict=True)
             yield scoring.value_model(kind), Row(features, value in used, 1)
 

@@ -53,6 +53,7 @@ WORDINGS = {**dict.fromkeys([*SPEECH, PROSE], "sentence"), **dict.fromkeys([CALL
 
 MEASURES = ("length", "echo", "recurs", "last word", "among")
 HOLDER_MEASURES = ("age", "crowd", "topic", "step topic", "company")
+PLACE = "place"
 
 # What a use of a value counts for beside an answered question, from replays of recorded agents.
 _USE_WORTH = {"id": 1.8, "name": 2.8, "line": 4.6}
@@ -171,7 +172,8 @@ class Scorer:
             model: worth * (1 if model == LINE else gain) for model, worth in _USE_WORTH.items()
         }
         for value, kind, mentions, holder in self.value_features(known):
-            odds, slopes = _model(model := value_model(kind), (kind,), HOLDER_MEASURES)
+            model = value_model(kind)
+            odds, slopes = _model(model, value_traits(value, kind), HOLDER_MEASURES)
             odds += sum(map(mul, slopes, holder))
             for role, strength in mentions.items():
                 odds += tables[model].get(role, 0) * math.log1p(strength)
@@ -251,6 +253,12 @@ def _stock_terms(statements: Sequence[Statement], kind: str) -> set[str]:
 def value_model(kind: str) -> str:
     """The model for a kind of value: a line of code, a name in code, or an id, date or amount."""
     return "line" if kind == LINE else "name" if kind in (*IN_CODE, "part") else "id"
+
+
+def value_traits(value: str, kind: str) -> tuple[str, ...]:
+    """Its kind, and whether it is like `app.py:40`, of which agents mostly reuse only the file."""
+    _, colon, line = value.rpartition(":")
+    return (kind, PLACE) if colon and line.isdigit() and value_model(kind) == "name" else (kind,)
 
 
 @lru_cache(maxsize=4096)

@@ -44,6 +44,15 @@ def test_a_name_gives_way_to_a_line_that_has_it():
     assert listed(text) == []
 
 
+def test_the_line_numbers_of_a_search_do_not_crowd_out_a_files_lines():
+    stems = [f"{queue}_{letter}" for queue in ("mail", "audit", "post") for letter in "abcdefgh"]
+    hits = (f"src/jobs/worker.py:{n}:    retry(job)  # {PADDING}" for n in range(110, 400, 10))
+    text = digest([*read("a.py", *stems), *step("search", "\n".join(hits), pattern="retry")], 500)
+
+    assert 1 <= text.count("src/jobs/worker.py:") <= 3
+    assert len(re.findall(r"drain_\w+\(\)", text)) > 5
+
+
 def test_the_names_of_a_file_stand_under_its_heading():
     edit = step("edit_file", "ok", path="a.py", old_string="x = 1", new_string="x = 2")
     shown = lines(digest([*read("a.py", "mail", "audit", "billing"), *edit], 130))
