@@ -19,7 +19,7 @@ _NOTICEABLE = 0.005  # of the cost
 class Outcome(NamedTuple):
     """One conversation's replays. `fitted` lacks the windows that its prompt and tools fill.
 
-    They leave out the `repeated` steps, which count in an earlier conversation.
+    They leave out the `repeated` steps, which count in another conversation.
     """
 
     listed: Listed

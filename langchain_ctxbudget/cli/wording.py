@@ -24,7 +24,7 @@ class Words(NamedTuple):
     reading: str = "Reading"
     replaying: str = "Replaying"
     scope: str = "{conversations:conversation}, {steps:step}."
-    repeated: str = "Not counted again: {steps:step} that an earlier conversation also holds."
+    repeated: str = "Not counted again: {steps:step} that another conversation also holds."
     cheaper: str = "In a window of {window:,}, the budget would have saved {share} of the cost."
     dearer: str = "In a window of {window:,}, the budget would have added {share} to the cost."
     same: str = "In a window of {window:,}, the cost would have been about the same."
@@ -111,7 +111,7 @@ _CHINESE = Words(
     reading="读取中",
     replaying="回放中",
     scope="共 {conversations:,} 段对话，{steps:,} 步。",
-    repeated="另有 {steps:,} 步已见于前面的对话，不重复计算。",
+    repeated="另有 {steps:,} 步已见于其他对话，不重复计算。",
     cheaper="窗口为 {window:,} 时，使用预算可节省 {share} 的成本。",
     dearer="窗口为 {window:,} 时，使用预算会增加 {share} 的成本。",
     same="窗口为 {window:,} 时，用不用预算，成本都差不多。",

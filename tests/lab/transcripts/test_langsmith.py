@@ -8,6 +8,7 @@ import pytest
 from langchain_core.tracers import LangChainTracer
 from langgraph.checkpoint.memory import InMemorySaver
 
+from langchain_ctxbudget import replay
 from langchain_ctxbudget.lab import compare, load_transcripts
 from tests.lab.transcripts import samples
 from tests.lab.transcripts.samples import chat, item, reply, system, text, user
@@ -197,6 +198,47 @@ def test_runs_that_lead_round_in_a_circle_count_once(save):
 def test_a_reply_that_was_made_again_adds_one_call(save, cut):
     runs = runs_of(chat(4), cut)
     assert calls_in(save(*runs, runs[5] | {"outputs": reply("Burnt.")})) == 9
+
+
+def tokens_in(path):
+    return compare(load_transcripts(path), {"uncut": list})["uncut"].tokens
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+@pytest.mark.parametrize("thread_id", ["t", None])
+@pytest.mark.parametrize("prompt", [[system("You name and judge chats.")], []])
+@pytest.mark.parametrize("shown", [2, 4, 100])
+def test_a_side_call_is_billed_as_it_was_sent(save, caplog, shown, prompt, thread_id, order):
+    said, more = chat(4, calls=False), {"metadata": {"thread_id": thread_id}}
+    sides = [
+        run({"messages": [*prompt, *said[:n][-shown:], user("Safe?")]}, reply(f"Yes {n}"), **more)
+        for n in (2, 4, 6, 8)
+    ]
+    runs = [*runs_of(said, **more), *sides]
+    sent = [[*each["inputs"]["messages"], each["outputs"]] for each in runs]
+
+    path = save(*order(runs))
+    assert [system(), *said] in [each.messages for each in load_transcripts(path)]
+    assert calls_in(path) == len(runs)
+    assert tokens_in(path) == sum(replay(each, list).calls[-1].tokens for each in sent)
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("answers", [["yes"] * 6, ["yes", "no"] * 3])
+def test_calls_that_share_examples_stay_apart_and_the_examples_count_once(save, answers):
+    examples = [system(), user("Rye"), reply("no"), user("Spelt"), reply("yes")]
+    runs = [
+        run({"messages": [*examples, user(f"Loaf {n}")]}, reply(answer), trace_id="t")
+        | {"start_time": str(n)}
+        for n, answer in enumerate(answers)
+    ]
+    assert [len(each.messages) for each in load_transcripts(save(*runs))] == [7] * 6
+    assert calls_in(save(*runs)) == 6 + 2
+
+
+def test_branches_share_the_steps_before_an_export_began(save):
+    last = runs_of(chat(4, calls=False))[-1]
+    assert calls_in(save(last, last | {"outputs": reply("Burnt.")})) == 3 + 2
 
 
 def test_conversations_that_begin_alike_share_no_call(save):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, starmap, takewhile
 from uuid import uuid4
 
 from langchain_ctxbudget.lab.transcripts import step_ids
 from langchain_ctxbudget.lab.transcripts.formats.langsmith_links import Link, Run, Said, links_of
-from langchain_ctxbudget.lab.transcripts.transcript import Item, Transcript, warn_of_gap
+from langchain_ctxbudget.lab.transcripts.transcript import Ids, Item, Transcript, warn_of_gap
 
 
 def conversations(runs: Sequence[Run]) -> list[Transcript]:
@@ -19,15 +20,29 @@ def conversations(runs: Sequence[Run]) -> list[Transcript]:
     links = links_of(runs)
     carried_on = {link.earlier for link in links.values()}
     paths = [_path(run, links) for run in runs if run not in carried_on]
+    makers = {_exchange(run, len(run.said) - 1): run for run in runs if run.said[-1].is_reply}
+
+    def ids_of(run: Run, place: int) -> Ids:
+        if place == len(run.said) - 1 or not run.is_model:
+            return f"{names[run]}:{place}", *run.said[place].ids
+        if makers.get(_exchange(run, place), run).agent != run.agent:
+            return (step_ids.ELSEWHERE,)
+        start = run.heads[bisect(run.spoken, place)]  # no run made it: an example, or an old step
+        return f"after {start}", *run.said[place].ids
+
     if _overlap(paths, links):
         warn_of_gap("some runs that seem to overlap cannot be joined, so a reply may count twice")
     found = []
     for path in paths:
         messages = _messages(path, links)
-        ids = [(f"{names[run]}:{n}", *run.said[n].ids) for run, n in _replies(path, links)]
-        steps = step_ids.of_steps(messages, ids)
+        steps = step_ids.of_steps(messages, starmap(ids_of, _replies(path, links)))
         found.append(replace(path[-1].about, messages=messages, step_ids=steps))
     return found
+
+
+def _exchange(run: Run, place: int) -> tuple[object, ...]:
+    """A reply and the message before it, in their thread."""
+    return run.thread, *(said.key for said in run.said[max(place - 1, 0) : place + 1])
 
 
 def _without_failures(runs: Sequence[Run]) -> list[Run]:
@@ -62,9 +77,9 @@ def _replies(path: list[Run], links: Mapping[Run, Link]) -> Iterator[tuple[Run, 
 
 def _overlap(paths: list[list[Run]], links: Mapping[Run, Link]) -> bool:
     """Whether the reply that ends one conversation is like one that another has no run for."""
-    ended = {(path[-1].thread, path[-1].said[-1].key): path for path in paths}
+    ended = {(path[-1].thread, path[-1].agent, path[-1].said[-1].key): path for path in paths}
     return any(
-        ended.get((run.thread, run.said[place].key), path) is not path
+        ended.get((run.thread, run.agent, run.said[place].key), path) is not path
         for path in paths
         for run, place in _replies(path, links)
         if place < len(run.said) - 1 and not run.said[place].ids

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,11 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from langchain_ctxbudget.forks import cached_property
+from langchain_ctxbudget.lab.transcripts.openai_chat import blocks_in
 from langchain_ctxbudget.lab.transcripts.transcript import Ids, Item, Transcript
+from langchain_ctxbudget.messages.blocks import is_text, words_of
+
+_OPENING = 100  # characters of a prompt, by which an agent is known
 
 
 class Said(NamedTuple):
@@ -49,6 +54,12 @@ class Run:
     started: str = ""
 
     @cached_property
+    def agent(self) -> str:
+        """How its prompt opens, but for digits. That tells a title's or a judge's call apart."""
+        blocks = blocks_in(self.said[0].message) if self.said[0].is_prompt else []
+        return re.sub(r"\d", "", "".join(map(words_of, filter(is_text, blocks))))[:_OPENING]
+
+    @cached_property
     def spoken(self) -> list[int]:
         """The places of all but system messages, which an agent may write anew for each call."""
         return [place for place, said in enumerate(self.said) if not said.is_prompt]
@@ -59,9 +70,10 @@ class Run:
         return self.hashes(self.spoken)
 
     def hashes(self, places: Iterable[int]) -> list[int]:
-        """One for each start of the messages at these places. No two threads share any."""
+        """One for each start of the messages at these places. Threads and agents share none."""
         keys = (self.said[place].key for place in places)
-        return list(accumulate(keys, lambda *pair: hash(pair), initial=hash(self.thread)))
+        seed = hash((self.thread, self.agent))
+        return list(accumulate(keys, lambda *pair: hash(pair), initial=seed))
 
 
 class Link(NamedTuple):
@@ -91,13 +103,13 @@ class _Ends:
     """Runs that end in a reply: by its ids, by all their messages, and by their last few."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        self._by_id: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
+        self._by_id: defaultdict[tuple[str, str, str], list[Run]] = defaultdict(list)
         self._by_whole: defaultdict[int, list[Run]] = defaultdict(list)
         self._by_tail: dict[int, tuple[Run, ...]] = {}
         for run in runs:
             self._by_whole[run.heads[-1]].append(run)
             for name in run.said[-1].ids:
-                self._by_id[run.thread, name].append(run)
+                self._by_id[run.thread, run.agent, name].append(run)
 
     def admit(self, runs: Iterable[Run]) -> None:
         """Runs that have started by now. Three of a tail show if two others than a run have it."""
@@ -120,7 +132,7 @@ class _Ends:
         """The run whose reply has the id of the `count`th message, or that is all up to it."""
         place, head = run.spoken[count - 1], run.heads[count]
         for name in run.said[place].ids:
-            match self._by_id.get((run.thread, name)):
+            match self._by_id.get((run.thread, run.agent, name)):
                 case [earlier] if earlier is not run:
                     return Link(earlier, place, is_uncut=earlier.heads[-1] == head)
         if alike := self._by_whole.get(head):  # conversations that begin alike take one each
@@ -131,6 +143,8 @@ class _Ends:
         """The latest of the runs that end with the most of the `kept` messages."""
         for length, tail in reversed([*enumerate(run.hashes(reversed(kept)))]):
             if found := [each for each in self._by_tail.get(tail, ()) if each is not run]:
+                if length < len(kept) and run.heads[len(kept)] in found[0].heads[:-1]:
+                    return None  # both were given these messages, as they would be examples
                 is_clear = length > 1 or len(found) == 1 or found[0].started > found[1].started
                 is_related = run.thread or run.root == found[0].root
                 is_all_kept = length >= max(len(kept) - 1, 2)  # the first may be a summary
