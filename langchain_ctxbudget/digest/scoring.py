@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import csv
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from functools import cache, lru_cache
@@ -73,6 +74,7 @@ _LATEST = 6  # folded messages that still say what the topic is
 _AGE_UNIT = 10  # messages
 _NEW_MENTION = 4  # the strength of a value's mention in the newest message
 _FADING = 40  # messages after which a mention counts a quarter
+_ENDING_AND_LINE = re.compile(r"(?:^|\.)\w{1,5}+(?::\d++)++(?:-\d++)?$")
 _FROM_TOOLS = frozenset({RECORD, PROSE, OUTPUT, SOURCE, NAME})
 _TELLING = frozenset({"number", "finding", "refusal"})
 _AGENTS_OR_USERS = frozenset({*SPEECH, CALL})
@@ -256,9 +258,14 @@ def value_model(kind: str) -> str:
 
 
 def value_traits(value: str, kind: str) -> tuple[str, ...]:
-    """Its kind, and whether it is like `app.py:40`, of which agents mostly reuse only the file."""
-    _, colon, line = value.rpartition(":")
-    return (kind, PLACE) if colon and line.isdigit() and value_model(kind) == "name" else (kind,)
+    """Its kind, and whether it is like `app.py:40`, of which agents mostly reuse only the file.
+
+    Example:
+        >>> value_traits("src/app.py:40-55", "path"), value_traits("acme/postgres:16", "path")
+        (('path', 'place'), ('path',))
+    """
+    is_place = ":" in value and value_model(kind) == "name" and _ENDING_AND_LINE.search(value)
+    return (kind, PLACE) if is_place else (kind,)
 
 
 @lru_cache(maxsize=4096)
