@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from langchain_ctxbudget.memory.fact import Fact, identify
 from langchain_ctxbudget.memory.ranking import search_terms
-from langchain_ctxbudget.memory.statements import pieces, statements
+from langchain_ctxbudget.memory.statements import others_in_subject, pieces, statements
 from langchain_ctxbudget.memory.wording import words
 from langchain_ctxbudget.text.words import HAN, SYLLABIC
 
@@ -16,11 +16,15 @@ _CHANGE = (
     r"(?i)\b(?:now|no longer|any ?more|instead|actually|again|moved|changed|switched|stopped|quit"
     r"|became|new)\b|现在|不再|其实|[改换搬戒]"
 )
+_ADDITION = r"(?i)\b(?:also|as well|another)\b|\btoo\W*$|也(?![不没])|还(?![是没])"
 # The commonest changes are told in other words than the facts that they change.
 _SUBJECTS = {
-    "=home": r"(?i)\b(?:liv(?:es?|ing)|resides?|based|moved?|relocated?)\b|[住搬]|家在|定居",
+    "=home": r"(?i)\b(?:liv(?:es?|ing)|resides?|based|moved?|relocated?|address|home)\b"
+    "|[住搬]|家在|定居|地址",
     "=work": r"(?i)\b(?:work(?:s|ing)?|job|employe[dr]|joined|hired)\b|工作|上班|[入离辞]职|跳槽",
 }
+# In chat, a second thing about the speaker may follow a home or a job with no mark between.
+_RUNS_ON = r"(?i)(?<=\w )i(?:['’]?m| am| have)\b|过敏|喜欢|讨厌|会说|来自|怀孕|[吃喝养爱病症]"
 _FRAMING = r"(?i)\buser\b|用户|现在"
 _ATTITUDE = (
     r"(?i)\b(?:prefer|like|love|hate|want|use|own|drive|drink|eat|take|need)s?\b|喜欢|讨厌|[不没用]"
@@ -67,16 +71,35 @@ def outdated(new: Fact, restated: str, named: str, parts: Sequence[Fact]) -> Fac
     old = candidates[shared.index(max(shared))]
     if old.time > new.time or new.said_by == "assistant" != old.said_by:
         return None
+    if re.search(_ADDITION, new.quote) or others_in_subject(old.text) != others_in_subject(
+        new.text
+    ):
+        return None
     if not max(shared):
         is_comparable = old.kind != "constraint" or new.kind in ("constraint", "preference")
         is_only_one = len(statements(named)) == 1
-        if not (is_only_one and is_comparable and re.search(_CHANGE, new.quote)):
+        is_open_change = re.search(_CHANGE, new.quote) and news.isdisjoint(_SUBJECTS)
+        if not (is_only_one and is_comparable and is_open_change):
             return None
     items = _items(old.text)
     if any(_says_more(item, f"{new.text}\n{restated}") for item in items):
         return None
     is_covered = len(_items(new.text)) >= len(items) and all(news & _about(i) for i in items)
     return old if len(items) <= 1 or is_covered else None
+
+
+def says_besides(text: str, part: str) -> bool:
+    """Whether `text` says several things, and `part` is not all of them."""
+    named, items = {*words(part)}, _items(text)
+    is_list = len(items) > 1 and not {*words(text)} <= named
+    return is_list or _runs_on(text, part)
+
+
+def _runs_on(text: str, news: str) -> bool:
+    """Whether it tells of a home or a job and of something else, and `news` of only one."""
+    subjects, others = _SUBJECTS.keys() & _about(text), re.findall(_RUNS_ON, text)
+    has_all = subjects <= _about(news) and all(other in news for other in others)
+    return bool(subjects and others) and not has_all
 
 
 def _about(text: str) -> set[str]:
@@ -101,7 +124,7 @@ def _says_more(old: str, news: str) -> bool:
         things = [thing for thing in things if not thing[0][0].isdigit()] or things
     plain = (word for thing in things for word in thing if not _is_name(word))
     size = sum(_LETTERS_A_HAN if re.match(f"[{HAN}]", word) else len(word) for word in plain)
-    return len(things) > 1 or size > _LONGEST_NAME
+    return len(things) > 1 or size > _LONGEST_NAME or _runs_on(old, news)
 
 
 def _things(old: str, news: str) -> list[list[str]]:

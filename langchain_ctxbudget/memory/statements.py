@@ -33,6 +33,10 @@ _RELATIVE = (
     "女儿|儿子|孩子|老婆|老公|妻子|丈夫|太太|先生|妈妈?|爸爸?|母亲|父亲|父母|[男女]?朋友|同事|老板"
     "|哥哥?|姐姐?|弟弟?|妹妹?|[爷奶]{2}|外[公婆]"
 )
+_ENGLISH_RELATIVE = (
+    r"(?i)\b(?:(?:grand)?(?:son|daughter|mother|father|parent|child)|kid|wife|husband|partner|m[ou]m"
+    r"|dad|brother|sister|aunt|uncle|cousin|(?:boy|girl)?friend|colleague|boss)(?=s?\b)"
+)
 # What is said of people only, so that it cannot be about the place or thing just named.
 _HAN_VERB = (
     "(?:也|还|都|不|没|很|最|只|从不|一直|平时|现在|目前|已经|每天|总是|特别|非常){0,3}"
@@ -104,6 +108,11 @@ def subject_of(clause: str) -> str | None:
     """The words before its verb, of which there may be none. `None` if no verb is recognised."""
     found = re.match(_SUBJECT, clause.lstrip())
     return found and (f"{found['short']} " if found["short"] else found[found.lastgroup or 0])
+
+
+def others_in_subject(clause: str) -> set[str]:
+    """The people besides the speaker whom it is about, such as a sister."""
+    return {*re.findall(f"{_ENGLISH_RELATIVE}|{_RELATIVE}", (subject_of(clause) or "").lower())}
 
 
 def opens_with_speaker(text: str) -> bool:

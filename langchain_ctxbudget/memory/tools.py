@@ -4,6 +4,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from langchain_ctxbudget.memory.changes import says_besides
 from langchain_ctxbudget.memory.evidence import Claim
 from langchain_ctxbudget.memory.fact import Fact, identify, owner_of, text_in
 from langchain_ctxbudget.memory.guard import Guard, UnavailableError
@@ -86,6 +87,11 @@ def memory_tools(facts: FactStore, guard: Guard, kinds: Sequence[str]) -> "list[
             parts = facts.parts(owner)
             found = _meant(parts, owner, text_in(text))
             if len(found) == 1:
+                if says_besides(found[0].text, text_in(text)):
+                    return (
+                        "Nothing was forgotten, as this fact says more. Give its exact text if the "
+                        f"user wants all of it gone:\n{found[0].line}"
+                    )
                 if whole := parts.get(found[0]):
                     facts.split(owner, whole)
                 facts.remove(owner, found[0].id)

@@ -73,3 +73,19 @@ def test_forget_deletes_only_when_one_fact_is_meant(memory):
     assert "exact text" in run(memory, ["Forget it"], calling("forget", text="tea"), config=ADA)
     assert run(memory, ["Forget it"], calling("forget", text="green"), config=ADA) == "Forgotten."
     assert memory.list("ada") == [black]
+
+
+@pytest.mark.parametrize(
+    ("fact", "part"),
+    [
+        ("I am allergic to peanuts and shellfish", "allergic to peanuts"),
+        ("我对花生和海鲜过敏", "花生"),
+        ("我住杭州吃素", "我住杭州"),
+    ],
+)
+def test_forget_asks_back_where_the_fact_says_more(memory, fact, part):
+    stored = memory.remember("ada", fact)
+    assert fact in run(memory, ["Forget it"], calling("forget", text=part), config=ADA)
+    assert memory.list("ada") == [stored]
+    assert run(memory, ["All of it"], calling("forget", text=fact), config=ADA) == "Forgotten."
+    assert memory.list("ada") == []
