@@ -27,7 +27,10 @@ _EXIT = re.compile(
 )
 _PREAMBLE = re.compile(r"\A(?:[^\n]{0,80}+\n){0,5}?Output:\n")
 _WRAPPER = re.compile(r"\A\s*+<(output|stdout)>\n?(.*)</\1>\s*+\Z", re.DOTALL)
-_ERROR = re.compile(r"(?i)\W*+\w{0,12}error\b|traceback \(")
+_ERROR = re.compile(
+    r"(?i)\W*+\w{0,12}error\b|traceback \("
+    r"|\W*+(?:[a-z]++ failed|[\u4e00-\u9fff]{0,6}(?:错误|失败))[:：]"
+)
 _TROUBLE = re.compile(
     r"(?i)error|fail|reject|declin|denied|refus|invalid|unable|cannot|n['’]t\b"
     r"|\bno(?:t| such| match| changes)\b|\b(?:ok|success)\W{1,4}false"

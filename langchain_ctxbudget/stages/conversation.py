@@ -11,7 +11,9 @@ from langchain_core.prompt_values import PromptValue
 from langchain_ctxbudget.archive import ARCHIVE_KEY
 from langchain_ctxbudget.archive.pointer import pointer_of
 from langchain_ctxbudget.archive.reader import Archive
+from langchain_ctxbudget.digest.layout import OPEN
 from langchain_ctxbudget.messages.dicts import CallerMessages
+from langchain_ctxbudget.messages.identity import is_ours
 from langchain_ctxbudget.providers import describe
 from langchain_ctxbudget.settings import Settings
 from langchain_ctxbudget.stages.call import ModelCall
@@ -30,6 +32,8 @@ def opened(settings: Settings, given: Any, state: StateDict | None) -> tuple[Mod
     archive = _archive(value_in(given, ARCHIVE_KEY), messages) if is_state else None
     call = ModelCall(settings, describe(settings.model), messages, archive=archive)
     saved = state or (value_in(given, STATE_KEY) if is_state else None)
+    if any(is_ours(m) and m.text.startswith(OPEN) for m in messages):
+        raise ValueError("These messages are a fitted request. Pass the whole history instead.")
     return call, StateSaver(settings, call.history, call.notes, saved)
 
 

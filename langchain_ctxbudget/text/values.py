@@ -43,6 +43,7 @@ _W = "A-Za-z0-9_"
 _AMOUNT = r"\d{1,15}+(?:[.,]\d{1,12}+){0,6}+"
 _SCALE = rf"(?:[万亿千]|(?:[kKMBT]|[bm]n| (?:m|b|tr)illion| thousand)(?![{_W}]))?"
 _FOLDERS_TO_HAN = rf"(?:[{_W}.~-]{{0,80}}+/){{1,20}}+[{_W}-]{{0,40}}+[\u4e00-\u9fff][\w-]{{0,40}}+"
+_HAN_FOLDER = r"(?<=[ \"'`])[\u4e00-\u9fff]{1,8}+"  # only a space or a quote shows where it starts
 _STEP = r"[^\\/:*?\"<>|\n]"  # a character of a Windows folder or file name
 _KINDS = (
     ValuePattern(
@@ -56,6 +57,7 @@ _KINDS = (
         rf"[A-Z]:\\(?:{_STEP}{{1,80}}+\\){{0,20}}+"
         rf"(?:{_STEP}{{1,80}}?\.[A-Za-z0-9]{{1,5}}(?![{_W}.]\w)(?![{_W}])|[\w-]{{0,80}}+)"
         rf"|{_FOLDERS_TO_HAN}\.[a-z]{{2,5}}"
+        rf"|{_HAN_FOLDER}(?:/[\u4e00-\u9fff][\w-]{{0,40}}+){{1,20}}+\.[a-z]{{2,5}}"
         rf"|{_FOLDERS_TO_HAN}/(?:[\w.-]{{1,40}}+/){{0,20}}+[\w-]{{1,40}}+\.[a-z]{{2,5}}"
         rf"|[{_W}-]{{1,40}}+[\u4e00-\u9fff]{{1,12}}+[_-][\w-]{{1,40}}+\.[a-z]{{2,5}}",
     ),
@@ -223,7 +225,7 @@ def _kind_of_word(word: str) -> str | None:
 @cache
 def _any_value() -> re.Pattern[str]:
     plain_word = r"[A-Za-z][a-z]*+[ ,()\n]"  # the commonest start, ruled out at once
-    start = rf"(?<![{_W}])(?=[{_W}$¥￥€£#~/.-])(?!{plain_word})"
+    start = rf"(?<![{_W}])(?=[{_W}$¥￥€£#~/.-]|{_HAN_FOLDER}/)(?!{plain_word})"
     return re.compile(f"{start}(?:{_one_of(_KINDS)})")
 
 

@@ -21,6 +21,7 @@ from langchain_ctxbudget import ContextBudget, ValuePattern, values_in
         ("raised $2.5M in all", "$2.5M", "raised", "money"),
         ("each costs $0.00045.", "$0.00045", "each costs", "money"),
         ("销量达到1.5万件", "1.5万", "销量达到", "number"),
+        ("修改 文档/说明.md", "文档/说明.md", "修改", "path"),
         ("写入 docs/用户手册/install.md", "docs/用户手册/install.md", "写入", "path"),
         ("写入 2024年预算_v2.xlsx", "2024年预算_v2.xlsx", "写入", "path"),
         ("Preis 1.299,50 € netto", "1.299,50 €", "Preis", "money"),

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from langchain_ctxbudget import Activity, FactSheet, set_cache_size
@@ -59,3 +60,20 @@ def test_neither_its_size_nor_its_work_grows_with_the_history(monkeypatch):
     facts = BUDGET.fit(history).facts
     assert (len(read), len(facts.requests), len(facts.values)) == (3, 50, 300)
     assert facts.values[-1].text == "T-0399"
+
+
+@pytest.mark.parametrize(
+    "said", ["错误：文件不存在", "写入失败：权限不足", "Write failed: disk full"]
+)
+def test_a_result_that_opens_with_a_failure_is_an_error(said):
+    history = [HumanMessage("Save it."), *step(1, said, name="save")]
+    assert BUDGET.fit(history).facts.errors == ((said, "save", "m3"),)
+
+
+def test_a_fitted_request_is_refused_for_its_history():
+    budget = exact_budget(facts=FactSheet(), max_turns=1)
+    fitted = budget.fit(
+        [*HISTORY, HumanMessage("Thanks."), AIMessage("Welcome."), HumanMessage("Hi")]
+    )
+    with pytest.raises(ValueError, match="whole history"):
+        budget.read_facts(fitted.messages)
