@@ -30,6 +30,7 @@ _WRAPPER = re.compile(r"\A\s*+<(output|stdout)>\n?(.*)</\1>\s*+\Z", re.DOTALL)
 _ERROR = re.compile(
     r"(?i)\W*+\w{0,12}error\b|traceback \("
     r"|\W*+(?:[a-z]++ failed|[\u4e00-\u9fff]{0,6}(?:错误|失败))[:：]"
+    r"(?!\s*+(?:0\b|(?:none|无)(?!\w| \w)))"  # a report may say that there were none
 )
 _TROUBLE = re.compile(
     r"(?i)error|fail|reject|declin|denied|refus|invalid|unable|cannot|n['’]t\b"

@@ -70,6 +70,12 @@ def test_a_result_that_opens_with_a_failure_is_an_error(said):
     assert BUDGET.fit(history).facts.errors == ((said, "save", "m3"),)
 
 
+@pytest.mark.parametrize("said", ["Tests failed: 0", "失败：0，成功：12", "错误：无"])
+def test_a_report_of_no_failures_is_no_error(said):
+    history = [HumanMessage("Check it."), *step(1, said, name="check")]
+    assert BUDGET.fit(history).facts.errors == ()
+
+
 def test_a_fitted_request_is_refused_for_its_history():
     budget = exact_budget(facts=FactSheet(), max_turns=1)
     fitted = budget.fit(

@@ -130,6 +130,8 @@ def test_a_restatement_may_take_one_part_of_a_sentence():
         "Remind me when my order ships.",
         "请记住我什么都吃。",
         "Remember my locker is 12.",
+        "该订单还是没发货",
+        "我应该下周还是在北京",
     ],
 )
 def test_a_statement_is_kept_whole(said):
