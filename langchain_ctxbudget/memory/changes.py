@@ -71,9 +71,8 @@ def outdated(new: Fact, restated: str, named: str, parts: Sequence[Fact]) -> Fac
     old = candidates[shared.index(max(shared))]
     if old.time > new.time or new.said_by == "assistant" != old.said_by:
         return None
-    if re.search(_ADDITION, new.quote) or others_in_subject(old.text) != others_in_subject(
-        new.text
-    ):
+    is_of_another = others_in_subject(old.text) != others_in_subject(new.text)
+    if is_of_another or re.search(_ADDITION, new.quote):
         return None
     if not max(shared):
         is_comparable = old.kind != "constraint" or new.kind in ("constraint", "preference")
@@ -97,14 +96,17 @@ def says_besides(text: str, part: str) -> bool:
 
 def _runs_on(text: str, news: str) -> bool:
     """Whether it tells of a home or a job and of something else, and `news` of only one."""
-    subjects, others = _SUBJECTS.keys() & _about(text), re.findall(_RUNS_ON, text)
-    has_all = subjects <= _about(news) and all(other in news for other in others)
+    subjects, others = _subjects(text), re.findall(_RUNS_ON, text)
+    has_all = subjects <= _subjects(news) and all(other in news for other in others)
     return bool(subjects and others) and not has_all
 
 
 def _about(text: str) -> set[str]:
-    subjects = {name for name, pattern in _SUBJECTS.items() if re.search(pattern, text)}
-    return {*search_terms(re.sub(_FRAMING, " ", text)), *subjects}
+    return {*search_terms(re.sub(_FRAMING, " ", text)), *_subjects(text)}
+
+
+def _subjects(text: str) -> set[str]:
+    return {name for name, pattern in _SUBJECTS.items() if re.search(pattern, text)}
 
 
 def _items(text: str) -> list[str]:

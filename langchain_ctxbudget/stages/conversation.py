@@ -29,11 +29,11 @@ def opened(settings: Settings, given: Any, state: StateDict | None) -> tuple[Mod
     if (items := messages_in(given) if is_state else given) is None:
         raise TypeError("Pass a list of messages, or a graph's state that has 'messages'.")
     messages = CallerMessages(items).messages
+    if any(is_ours(m) and m.text.startswith(OPEN) for m in messages):
+        raise ValueError("These messages are a fitted request. Pass the whole history instead.")
     archive = _archive(value_in(given, ARCHIVE_KEY), messages) if is_state else None
     call = ModelCall(settings, describe(settings.model), messages, archive=archive)
     saved = state or (value_in(given, STATE_KEY) if is_state else None)
-    if any(is_ours(m) and m.text.startswith(OPEN) for m in messages):
-        raise ValueError("These messages are a fitted request. Pass the whole history instead.")
     return call, StateSaver(settings, call.history, call.notes, saved)
 
 

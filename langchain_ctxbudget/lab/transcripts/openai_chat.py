@@ -106,6 +106,11 @@ def blocks_in(said: Item) -> list[Any]:
     return as_blocks(said.get("content") or [])
 
 
+def text_of(said: Item) -> str:
+    """The same whether its text is a string or is spread over blocks."""
+    return "".join(map(words_of, filter(is_text, blocks_in(said))))
+
+
 def joined(parts: Sequence[Item]) -> Item:
     """One message from the pieces that a log saved apart."""
     if len(parts) == 1:

@@ -16,7 +16,7 @@ from langchain_ctxbudget.lab.transcripts.transcript import (
     reading,
     warn_of_gap,
 )
-from langchain_ctxbudget.messages.blocks import as_json, is_text, words_of
+from langchain_ctxbudget.messages.blocks import as_json
 
 _MODEL_RUNS = ("llm", "chat_model")
 _THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
@@ -140,6 +140,5 @@ def _said(message: Item) -> Said:
     """The key is of what is the same in a reply and in its copy among the next call's input."""
     name, role = message.pop("id", None), message["role"]
     calls = [str(call.get("id")) for call in message.get("tool_calls") or ()]
-    blocks = [] if calls else openai_chat.blocks_in(message)
-    key = hash((role, "".join(map(words_of, filter(is_text, blocks))), *calls))
+    key = hash((role, "" if calls else openai_chat.text_of(message), *calls))
     return Said(message, key, step_ids.unique(name, *calls) if role == "assistant" else ())

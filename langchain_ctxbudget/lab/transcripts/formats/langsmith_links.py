@@ -10,9 +10,8 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from langchain_ctxbudget.forks import cached_property
-from langchain_ctxbudget.lab.transcripts.openai_chat import blocks_in
+from langchain_ctxbudget.lab.transcripts.openai_chat import text_of
 from langchain_ctxbudget.lab.transcripts.transcript import Ids, Item, Transcript
-from langchain_ctxbudget.messages.blocks import is_text, words_of
 
 _OPENING = 100  # characters of a prompt, by which an agent is known
 
@@ -56,8 +55,8 @@ class Run:
     @cached_property
     def agent(self) -> str:
         """How its prompt opens, but for digits. That tells a title's or a judge's call apart."""
-        blocks = blocks_in(self.said[0].message) if self.said[0].is_prompt else []
-        return re.sub(r"\d", "", "".join(map(words_of, filter(is_text, blocks))))[:_OPENING]
+        prompt = text_of(self.said[0].message) if self.said[0].is_prompt else ""
+        return re.sub(r"\d", "", prompt)[:_OPENING]
 
     @cached_property
     def spoken(self) -> list[int]:
