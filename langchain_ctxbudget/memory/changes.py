@@ -23,6 +23,13 @@ _SUBJECTS = {
     "|[住搬]|家在|定居|地址",
     "=work": r"(?i)\b(?:work(?:s|ing)?|job|employe[dr]|joined|hired)\b|工作|上班|[入离辞]职|跳槽",
 }
+# The same words where they tell of neither: "moved the meeting", "email address", "joined a gym".
+_OTHER_SENSES = (
+    r"(?i)\bmoved? (?!(?:to|in|into|from|back|out|away|abroad|house|home|t?here|last|yesterday)\b)"
+    r"|\b(?:e-?mail|ip|web|server|wallet) address|\bfrom home\b|-based\b"
+    r"|\bjoined (?:an?|the|my|our)\b|\bwork(?:s|ing)? (?:out|again|fine|well)\b"
+    r"|把(?!家)\w{1,12}?搬|(?:邮箱|邮件|IP|网站|服务器) ?地址|[记忍抓站顶不]住(?!在)|住院"
+)
 # In chat, a second thing about the speaker may follow a home or a job with no mark between.
 _RUNS_ON = r"(?i)(?<=\w )i(?:['’]?m| am| have)\b|过敏|喜欢|讨厌|会说|来自|怀孕|[吃喝养爱病症]"
 _FRAMING = r"(?i)\buser\b|用户|现在"
@@ -77,7 +84,8 @@ def outdated(new: Fact, restated: str, named: str, parts: Sequence[Fact]) -> Fac
     if not max(shared):
         is_comparable = old.kind != "constraint" or new.kind in ("constraint", "preference")
         is_only_one = len(statements(named)) == 1
-        is_open_change = re.search(_CHANGE, new.quote) and news.isdisjoint(_SUBJECTS)
+        has_subject = _subjects(f"{new.text}\n{restated}") or _about(old.text) & _SUBJECTS.keys()
+        is_open_change = re.search(_CHANGE, new.quote) and not has_subject
         if not (is_only_one and is_comparable and is_open_change):
             return None
     items = _items(old.text)
@@ -102,7 +110,15 @@ def _runs_on(text: str, news: str) -> bool:
 
 
 def _about(text: str) -> set[str]:
-    return {*search_terms(re.sub(_FRAMING, " ", text)), *_subjects(text)}
+    text = re.sub(_OTHER_SENSES, lambda phrase: _without(phrase[0], *_SUBJECTS.values()), text)
+    return {*search_terms(_without(text, _FRAMING)), *_subjects(text)}
+
+
+def _without(text: str, *patterns: str) -> str:
+    """`text` with a bar for each match, so that the words around it are not joined."""
+    for pattern in patterns:
+        text = re.sub(pattern, "|", text)
+    return text
 
 
 def _subjects(text: str) -> set[str]:
@@ -131,8 +147,7 @@ def _says_more(old: str, news: str) -> bool:
 
 def _things(old: str, news: str) -> list[list[str]]:
     """The runs of words that only `old` has. A name ends one: "red Golf", "12 High St, Leeds"."""
-    for pattern in (_FRAMING, _CHANGE, _ATTITUDE, *_SUBJECTS.values()):
-        old = re.sub(pattern, "|", old)
+    old = _without(old, _FRAMING, _CHANGE, _ATTITUDE, *_SUBJECTS.values())
     known, things, last = {*words(news)}, list[list[str]](), ""
     for token in re.finditer(_TOKEN, old):
         word, at = token[0], token.start()
