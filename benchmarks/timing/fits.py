@@ -67,6 +67,5 @@ def _fold(inputs: Inputs, length: int, folds: int, **settings: Any) -> tuple[flo
 def huge_result(inputs: Inputs, shrink: int) -> Iterator[Row]:
     """A fit whose last message is a tool result of 10 MB."""
     for kind in KINDS:
-        characters = 10**7 // shrink // (3 if kind == "chinese" else 1)
-        messages = [inputs.question(), *inputs.tool_step(kind, characters)]
+        messages = inputs.huge_result(kind, shrink)
         yield in_passes(f"huge-result/{kind}", cpu_ms(budget_of().fit, messages), messages, 1)

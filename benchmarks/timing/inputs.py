@@ -68,6 +68,11 @@ class Inputs:
             ToolMessage(text, tool_call_id=call["id"], name="look_up", id=self._id()),
         ]
 
+    def huge_result(self, kind: str, shrink: int) -> list[BaseMessage]:
+        """A question, and a step whose result has 10 MB."""
+        characters = 10**7 // shrink // (3 if kind == "chinese" else 1)
+        return [self.question(), *self.tool_step(kind, characters)]
+
     def _invented(self) -> Iterator[list[BaseMessage]]:
         while True:
             for _ in range(self._random.randint(1, 3)):

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from timing.inputs import Inputs
+from timing.inputs import KINDS, Inputs
 from timing.tools import LONG, Row, budget_of, in_new_process, instant_model, on_thread, warm_up
 
 CACHE_MEGABYTES = 200
@@ -67,8 +67,8 @@ def _serve_threads(threads: int) -> list[float]:
 def stall(inputs: Inputs, shrink: int) -> Iterator[Row]:
     """The longest wait, by the wall clock, of a task beside `afit`."""
     cases = {"history": inputs.history(LONG // shrink)}
-    for kind in ("json", "html", "log"):
-        cases[kind] = [inputs.question(), *inputs.tool_step(kind, 10**7 // shrink)]
+    for kind in KINDS:
+        cases[kind] = inputs.huge_result(kind, shrink)
     for name, messages in cases.items():
         waits = asyncio.run(_waits_beside(budget_of().afit(messages)))
         yield Row(f"stall/{name}", max(waits), "ms", 30, f"in a fit of {sum(waits):.0f} ms")

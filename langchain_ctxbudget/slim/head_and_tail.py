@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from langchain_ctxbudget.slim.slimmer import Draft, SlimContext, mark_length
 from langchain_ctxbudget.text import cutting
-from langchain_ctxbudget.text.errors import first_places, locate_errors, shapes, without_colour
+from langchain_ctxbudget.text.errors import (
+    distinct_lines,
+    first_places,
+    locate_errors,
+    shapes,
+    without_colour,
+)
 
 _ERROR_SHARE = 0.5
 _MIN_ERROR = 20  # characters
@@ -13,7 +19,7 @@ _HEAD_SHARE = 0.6
 
 def draft_plain(text: str, context: SlimContext) -> Draft:
     """A draft for any text."""
-    lines = list(dict.fromkeys(without_colour(text).split("\n")))
+    lines = distinct_lines(text)
     found = locate_errors(lines)
     stripped = {index: lines[index].strip() for index in {index for index, _ in found}}
     quotes = {error: _as_part(error, stripped[index]) for index, error in found}

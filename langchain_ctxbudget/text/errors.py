@@ -15,6 +15,8 @@ Key = TypeVar("Key", bound=Hashable)
 MAX_LINE = 400  # of a longer line, only the surroundings of the error are read
 MAX_CANDIDATES = 4_000
 _NEAR = 90  # characters kept on each side of an error in a long line
+# Python runs no other thread during a call into C, so megabytes are read in parts of this size.
+_CHARACTERS_AT_ONCE, _LINES_AT_ONCE = 200_000, 4_000
 
 # Plain substring search finds the few lines that are worth a pattern.
 _HINTS = (
@@ -61,8 +63,19 @@ def error_lines(text: str) -> list[str]:
     the parts around its errors. Past `MAX_CANDIDATES` lines, those that differ only in numbers
     count as one, and then the first and last are read.
     """
-    lines = list(dict.fromkeys(without_colour(text).split("\n")))
-    return list(dict.fromkeys(error for _, error in locate_errors(lines)))
+    return list(dict.fromkeys(error for _, error in locate_errors(distinct_lines(text))))
+
+
+def distinct_lines(text: str) -> list[str]:
+    """Each line of `text` once, in order and without colour."""
+    lines: dict[str, None] = {}
+    start = 0
+    while start <= len(text):
+        end = text.find("\n", start + _CHARACTERS_AT_ONCE)
+        part = text[start:] if end < 0 else text[start:end]
+        lines |= dict.fromkeys(without_colour(part).split("\n"))
+        start += len(part) + 1
+    return list(lines)
 
 
 def locate_errors(lines: list[str]) -> list[tuple[int, str]]:
@@ -87,7 +100,7 @@ def locate_errors(lines: list[str]) -> list[tuple[int, str]]:
 
 def first_places(keys: Sequence[Key]) -> dict[Key, int]:
     """Where each distinct key first occurs."""
-    return dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
+    return {keys[place]: place for place in reversed(range(len(keys)))}
 
 
 def is_error(line: str) -> bool:
@@ -100,8 +113,11 @@ def is_error(line: str) -> bool:
 
 def shapes(lines: list[str]) -> list[bytes]:
     """For each line, a key shared by the lines that differ from it only in numbers and hex ids."""
-    data = "\n".join(lines).encode(errors="replace")
-    return data.translate(None, b"0123456789abcdef-. ").split(b"\n") if lines else []
+    found: list[bytes] = []
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        data = "\n".join(lines[start : start + _LINES_AT_ONCE]).encode(errors="replace")
+        found += data.translate(None, b"0123456789abcdef-. ").split(b"\n")
+    return found
 
 
 def without_colour(text: str) -> str:
