@@ -97,7 +97,7 @@ class Batches:
         shown = {message.id: message for message in [*messages, *altered]}
         history = History(list(shown.values()), Archived(value["after"]))
         system = [*history.later_system, *history.closing_system]
-        batch = Batch(value["previous"], messages, history.entries, system, len(data))
+        batch = Batch(value["previous"], messages, list(history.entries), system, len(data))
         return _BATCHES.put((self._namespace, key), batch, 2 * len(data) + 1500 * len(messages))
 
 

@@ -5,17 +5,23 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, compress, count, groupby, repeat
-from operator import attrgetter, eq, itemgetter, mul, ne, not_
+from itertools import accumulate, chain, compress, count, groupby, repeat
+from operator import eq, itemgetter, mul, ne, not_
 
 from langchain_core.messages import BaseMessage
 
+from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.forks import cached_property
 from langchain_ctxbudget.messages.calls import is_packed
+from langchain_ctxbudget.messages.columns import Columns
 from langchain_ctxbudget.messages.compaction import COMPACT, is_compaction
 from langchain_ctxbudget.messages.entries import Entry, is_blank
 from langchain_ctxbudget.messages.identity import key_of, keys_of
 from langchain_ctxbudget.messages.pins import is_pinned
+
+_SETTLED = 64  # messages, after which all are searched for pins again
+_BYTES_A_PIN = 40
+_PINS: CacheKeys[list[int]] = CacheKeys()
 
 _SPEAKERS = {
     **dict.fromkeys(["human", "HumanMessageChunk", "user"], "user"),
@@ -83,15 +89,14 @@ class History:
         instructions = [(at - n, message) for n, (at, message) in enumerate(places)]
         messages, speakers = list(compress(messages, spoken)), list(compress(speakers, spoken))
         keys, first = keys_of(messages), archived.count + 1
-        rows = zip(count(first), speakers, messages, keys)
-        self.entries: list[Entry] = list(map(tuple.__new__, repeat(Entry), rows))
+        self.entries = Columns(range(first, first + len(keys)), speakers, messages, keys)
         self.archived = archived
-        self._pins: list[Entry] | None = None
         self._sums = list(
             accumulate(map(mul, keys, count(2 * first + 1, 2)), initial=archived.hash)
         )
-        self.asked = [entry for entry in archived.kept if entry.who == "user"]
-        self.asked += compress(self.entries, map(eq, speakers, repeat("user")))
+        asked = self.entries.where(list(map(eq, speakers, repeat("user"))))
+        earlier = [entry for entry in archived.kept if entry.who == "user"]
+        self.asked: Sequence[Entry] = [*earlier, *asked] if earlier else asked
         for at, message in instructions:
             self._place(at, message)
         self.pinned_system = list(filter(is_pinned, self.later_system))
@@ -123,11 +128,14 @@ class History:
 
     def between(self, after: int, last: int | None = None) -> list[Entry]:
         """The entries above `after`, up to and including `last`. Of the archive, those kept."""
-        last, archived = len(self) if last is None else last, self.archived.count
-        given = self.entries[max(after - archived, 0) : max(last - archived, 0)]
-        if after >= archived:
-            return given
-        return [entry for entry in self.archived.kept if after < entry.number <= last] + given
+        last = len(self) if last is None else last
+        kept = self.archived.kept if after < self.archived.count else ()
+        return [*(e for e in kept if after < e.number <= last), *self.given(after, last)]
+
+    def given(self, after: int, last: int) -> Columns:
+        """Those of them that are not archived, at no cost for each."""
+        archived = self.archived.count
+        return self.entries[max(after - archived, 0) : max(last - archived, 0)]
 
     def hash_up_to(self, last: int) -> int:
         """A hash of the conversation up to `last`. Any edit, removal or move changes it."""
@@ -166,13 +174,15 @@ class History:
         """The first user message."""
         return self.asked[0] if self.asked else None
 
-    @property
+    @cached_property
     def pins(self) -> list[Entry]:
-        if self._pins is None:
-            entries = self.between(0)
-            marks = map(attrgetter("message.additional_kwargs"), entries)  # most have none
-            self._pins = list(filter(is_pinned, compress(entries, marks)))
-        return self._pins
+        entries, archived = self.entries, self.archived
+        old = len(entries) - len(entries) % _SETTLED
+        if (places := _PINS.get(name := (archived.count, self._sums[old]))) is None:
+            places = [at for at, entry in enumerate(entries[:old]) if is_pinned(entry)]
+            _PINS.put(name, places, _BYTES_A_PIN * len(places))
+        likely = chain(archived.kept, map(entries.__getitem__, places), entries[old:])
+        return list(filter(is_pinned, likely))
 
 
 def who_wrote(message: BaseMessage) -> str:

@@ -104,7 +104,7 @@ def assemble(
                 plain, *rest = changes.get(number, [history[number].message])
                 changes[number] = [attach(part, text, plain), *rest]
 
-    messages = head + [entry.message for entry in history.between(fold.cut)] + static.closing
+    messages = [*head, *history.given(fold.cut, len(history)).messages, *static.closing]
     offset = len(head) - fold.cut - 1
     stale = offset + rewritten + 1 if rewritten else 0
     for number in sorted(changes, reverse=True):

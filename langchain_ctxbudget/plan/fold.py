@@ -78,7 +78,7 @@ class Fold(NamedTuple):
         """The messages whose attachments go with the digest: the question, documents, pins."""
         question, whole = history.question_at(self.at), (history[n] for n in self.whole)
         said = (entry for entry in whole if entry.who == "user")
-        return [e for e in said if e is question or e.number in self.documents or is_pinned(e)]
+        return [e for e in said if e == question or e.number in self.documents or is_pinned(e)]
 
     def load(self, history: History) -> Load:
         """The attachments that go with the digest."""

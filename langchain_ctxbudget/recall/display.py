@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from langchain_core.messages import ToolCall
@@ -48,13 +49,13 @@ class _Answered(NamedTuple):
 
 
 class Labels:
-    """Labels messages by what came after them in `entries`, the conversation so far.
+    """Labels messages by what came after them in the conversation, which is given in `parts`.
 
     Each of its indexes takes one pass, and is made only when a label needs it.
     """
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self._entries = entries
+    def __init__(self, *parts: Sequence[Entry]) -> None:
+        self._parts = parts
 
     def __call__(self, entry: Entry) -> str:
         """Such as `m13 tool read_file, before the change in m20`."""
@@ -86,7 +87,7 @@ class Labels:
     @cached_property
     def _answered(self) -> list[_Answered]:
         found, lead = [], None
-        for entry in self._entries:
+        for entry in chain(*self._parts):
             if entry.who != "tool":
                 lead, calls = entry, {call["id"]: call for call in entry.calls}
             elif lead:

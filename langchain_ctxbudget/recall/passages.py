@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain, islice
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from langchain_ctxbudget.cache import CacheKeys
 from langchain_ctxbudget.messages.entries import Entry
@@ -44,9 +44,22 @@ _LENDERS = 25  # the best matches, which lend these shares of their score to the
 _SPREAD = {-2: 0.25, -1: 0.25, 1: 0.45, 2: 0.3}
 _FLOOR = 0.15  # of the best score
 
-_CORPORA: CacheKeys[tuple[list[int], Corpus]] = CacheKeys()
+_INDEXES: CacheKeys[_Index] = CacheKeys()
 
 _Matcher = Callable[[str], Match]
+
+
+class _Index(NamedTuple):
+    """The text inside the horizons.
+
+    Attributes:
+        positions: For each text of the corpus, which of the folded entries it is from.
+        whole_from: The position from which it holds all of every entry.
+    """
+
+    corpus: Corpus
+    positions: list[int]
+    whole_from: int
 
 
 def deserves_search(question: str, recent: str, limit: int) -> bool:
@@ -89,10 +102,10 @@ def passages(
     most = limit if most is None else most
     if not folded or min(limit * wanted.share, most) < _MIN_TOKENS:
         return ""
-    positions, corpus = _CORPORA.get(key) or _index(folded, key)
+    corpus, positions, _ = index = _INDEXES.get(key) or _index(folded, key)
     match = cache(corpus.match)  # most messages are settled by a few of their terms
-    label = Labels([*folded, *later])
-    if beyond := _beyond_horizon(question, wanted, folded, match):
+    label = Labels(folded, later)
+    if beyond := _beyond_horizon(question, wanted, folded, index, match):
         return _block(_quotes(*beyond, shown, label), min(int(limit * wanted.share), most), count)
     if wanted.share < _SURE and not _names_something(wanted, match, later):
         return ""
@@ -131,26 +144,28 @@ def _names_something(wanted: Intent, match: _Matcher, later: Sequence[Entry]) ->
 
 
 def _beyond_horizon(
-    question: str, wanted: Intent, folded: Sequence[Entry], match: _Matcher
+    question: str, wanted: Intent, folded: Sequence[Entry], index: _Index, match: _Matcher
 ) -> tuple[list[Entry], dict[str, float]] | None:
     """Where the question names an id that the corpus lacks, the newest entries that hold it."""
+    corpus, positions, whole_from = index
     for name in re.findall(_ID, question[:_ID_CHARS])[:_MAX_IDS]:
         if name.lower() in wanted.terms and not match(name.lower()).strength:
-            # Plain content is searched first, as `text` takes longer than the search.
-            likely = (
-                e for e in reversed(folded) if type(c := e.message.content) is not str or name in c
+            inside_a_word = (positions[i] for i in sorted(corpus.holding(name.lower()))[::-1])
+            entries = chain(
+                (folded[at] for at in inside_a_word if at >= whole_from),
+                reversed(folded[:whole_from]),
             )
+            # Plain content is searched first, as `text` takes longer than the search.
+            likely = (e for e in entries if type(c := e.message.content) is not str or name in c)
             if holders := list(islice((e for e in likely if name in e.text), _MAX_HOLDERS)):
                 return holders, {name.lower(): 1.0}
     return None
 
 
-def _index(folded: Sequence[Entry], key: int) -> tuple[list[int], Corpus]:
-    """The positions of the entries inside the horizons, and their text as a corpus."""
+def _index(folded: Sequence[Entry], key: int) -> _Index:
     dialogue, tools = DIALOGUE_HORIZON, TOOL_HORIZON
     texts: dict[int, str] = {}
-    for position in reversed(range(len(folded))):
-        entry = folded[position]
+    for position, entry in zip(reversed(range(len(folded))), reversed(folded), strict=True):
         if entry.who == "tool" or entry.calls:
             if tools > 0 and (text := searchable(entry)):
                 texts[position] = text[:_ENTRY_HORIZON]
@@ -159,9 +174,11 @@ def _index(folded: Sequence[Entry], key: int) -> tuple[list[int], Corpus]:
             texts[position] = text[:_ENTRY_HORIZON]
             dialogue -= len(texts[position])
     corpus = Corpus(reversed(texts.values()))
-    return _CORPORA.put(
-        key, (list(reversed(texts)), corpus), corpus.size + POSITION_BYTES * len(texts)
-    )
+    whole_from = len(folded)
+    while whole_from - 1 in texts and len(texts[whole_from - 1]) < _ENTRY_HORIZON:
+        whole_from -= 1
+    index = _Index(corpus, list(reversed(texts)), whole_from)
+    return _INDEXES.put(key, index, corpus.size + POSITION_BYTES * len(texts))
 
 
 def _fuse(scores: dict[int, float], cosines: list[float]) -> dict[int, float]:

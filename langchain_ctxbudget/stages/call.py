@@ -87,10 +87,10 @@ class ModelCall:
         """Whether `signature` is this call's, with or without the recall tool."""
         return signature.removesuffix(_WITH_RECALL) == self.signature.removesuffix(_WITH_RECALL)
 
-    def recallable(self, last: int, *, everything: bool) -> list[Entry]:
+    def recallable(self, last: int, *, everything: bool) -> Sequence[Entry]:
         """The entries up to `last`, with all or the newest part of the archive fetched."""
-        archived = self.archive.read(everything=everything)
-        return [*archived, *self.history.between(self.history.archived.count, last)]
+        archived, given = self.archive.read(everything=everything), self.history.given(0, last)
+        return [*archived, *given] if archived else given
 
     def read_archive_for_recall(self) -> Fetched:
         """The archive's messages, if the plan needs them to answer the recall tool."""

@@ -95,7 +95,7 @@ def digest_of(
         return known
     carried = call.archive.excerpts()
     if reads_all := carried is None or bool(fold.is_asked_for and fold.focus):
-        folded = call.recallable(fold.cut, everything=True)
+        folded = list(call.recallable(fold.cut, everything=True))
     else:
         folded = [
             entry

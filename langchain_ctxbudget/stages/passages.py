@@ -131,7 +131,7 @@ def _search(
             step.lead.text,
             folded,
             key=history.hash_up_to(fold.cut) + len(folded),
-            later=history.between(fold.cut, before),
+            later=history.given(fold.cut, before),
             recent=recent,
             shown=shown,
             limit=view.limits.recalled,

@@ -34,7 +34,7 @@ def read(rows: list[Any]) -> list[Transcript | ValueError]:
 def _transcript(rows: list[Row], titles: dict[str, str]) -> Transcript:
     groups: list[list[Item]] = []
     reply: list[Item] = []  # it has a row for each block, and results may come between them
-    reply_id = None
+    reply_id = None  # where a gateway repeats one id, Claude Code too sends the replies as one
     names: list[list[object]] = []  # of each reply's rows
     prompt: list[Item] = []
     tools: list[Item] = []
