@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -106,7 +107,8 @@ def passages(
     match = cache(corpus.match)  # most messages are settled by a few of their terms
     label = Labels(folded, later)
     if beyond := _beyond_horizon(question, wanted, folded, index, match):
-        return _block(_quotes(*beyond, shown, label), min(int(limit * wanted.share), most), count)
+        quotes = _quotes(*beyond, shown, label, reach=sys.maxsize)
+        return _block(quotes, min(int(limit * wanted.share), most), count)
     if wanted.share < _SURE and not _names_something(wanted, match, later):
         return ""
     matches = {term: match(term) for term in wanted.terms}
@@ -204,14 +206,18 @@ def _rank(scores: dict[int, float], size: int) -> list[int]:
 
 
 def _quotes(
-    entries: Sequence[Entry], needles: dict[str, float], shown: str, label: Labels
+    entries: Sequence[Entry],
+    needles: dict[str, float],
+    shown: str,
+    label: Labels,
+    reach: int = _ENTRY_HORIZON,
 ) -> Iterator[tuple[int, str]]:
     """Each entry's number and quotation: whole if it is short, else its relevant lines."""
     seen: set[str] = set()
     for entry in entries:
         text = searchable(entry)
         if len(text) > _WHOLE_CHARS:
-            lines = best_lines(head(text, _ENTRY_HORIZON), needles, _LINES)
+            lines = best_lines(head(text, reach), needles, _LINES)
             if not lines and entry.who != "tool":  # it answers a match, or matches by meaning
                 lines = [(1, clip(text, _OPENING_CHARS))]
             text = "\n".join(f"{n}: {line}" for n, line in lines if line not in shown)

@@ -111,6 +111,15 @@ def test_a_pin_stays_word_for_word_even_with_no_digest():
     assert rule in digest_of(pin(HumanMessage(rule)), shares=Shares(digest=0))
 
 
+@pytest.mark.parametrize("at", [2, 62, 64, 126, 128])
+def test_a_message_that_is_pinned_later_stays_wherever_it_stands(at):
+    rule, budget = HumanMessage(prose(150, 7)), exact_budget(shares=Shares(digest=0))
+    history = [*chat(90), ASK]
+    for message, stays in [(rule, False), (pin(rule), True), (rule, False)]:
+        history[at] = message
+        assert (rule.text in text_of(budget.fit(history).messages)) is stays
+
+
 def test_replies_and_results_can_be_pinned():
     call, result = step(1, prose(300, 99))
     digest = digest_of(call, pin(result), pin(AIMessage(prose(100, 98))))

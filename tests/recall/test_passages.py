@@ -105,6 +105,21 @@ def test_old_tool_text_is_left_to_the_tool():
     assert "count: 7" in answer({"query": "zebras"}, folded, 200, count)
 
 
+@pytest.mark.parametrize(
+    "later",
+    [
+        [result("order W77120 is held"), *[result("x" * (TOOL_HORIZON // 5))] * 6],
+        [HumanMessage("x\n" * 60_000 + "order W77120 is held")],
+        [result("x\n" * 600_000 + "order W77120 is held")],
+        [HumanMessage("order EUW77120 is held")],
+    ],
+    ids=["old", "late in a message", "late in a result", "inside a word"],
+)
+def test_an_id_is_found_where_a_search_for_words_does_not_look(later):
+    folded = entries(*small_talk(3), *later, *small_talk(3))
+    assert "W77120 is held" in recall("What happened to order W77120?", folded)
+
+
 @settings(max_examples=80, derandomize=True, deadline=None)
 @given(
     st.lists(st.tuples(st.sampled_from(HOSTILE), st.integers(0, 3_000)), max_size=12),

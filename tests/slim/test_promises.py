@@ -81,3 +81,10 @@ def test_shorten_finds_the_error_in_one_huge_line():
 def test_a_huge_line_beside_a_short_one_is_not_dropped_whole():
     text = "// exported today\n" + json.dumps([{"id": n} for n in range(900)])
     assert slim(text, 300) == shorten(text, 300)
+
+
+def test_errors_are_found_in_every_part_of_megabytes():
+    errors = [f"ERROR the {name} is full" for name in ("disk", "queue", "pool", "log", "heap")]
+    filler = "".join(f"\x1b[32mrow {n} copied\x1b[0m\n" for n in range(40_000))
+    text = "".join(f"{filler.replace('row', f'row {n}')}{e}\n" for n, e in enumerate(errors))
+    assert set(errors) <= set(shorten(text + filler, 400).split("\n"))
