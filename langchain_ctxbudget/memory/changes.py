@@ -23,12 +23,11 @@ _SUBJECTS = {
     "|[住搬]|家在|定居|地址",
     "=work": r"(?i)\b(?:work(?:s|ing)?|job|employe[dr]|joined|hired)\b|工作|上班|[入离辞]职|跳槽",
 }
-# The same words where they tell of neither: "moved the meeting", "email address", "joined a gym".
+# Where those words surely tell of neither. A real change that is passed over does harm too.
 _OTHER_SENSES = (
-    r"(?i)\bmoved? (?!(?:to|in|into|from|back|out|away|abroad|house|home|t?here|last|yesterday)\b)"
-    r"|\b(?:e-?mail|ip|web|server|wallet) address|\bfrom home\b|-based\b"
-    r"|\bjoined (?:an?|the|my|our)\b|\bwork(?:s|ing)? (?:out|again|fine|well)\b"
-    r"|把(?!家)\w{1,12}?搬|(?:邮箱|邮件|IP|网站|服务器) ?地址|[记忍抓站顶不]住(?!在)|住院"
+    r"(?i)\bmoved? (?:the|my|our|an?|it|that) (?!family|home|house|flat|apartment)"
+    r"|\b(?:e-?mail|ip|web|server|wallet) address|\bworks? (?:out (?!of)|again\b|for me\b)"
+    r"|把[^\W家了]{1,12}搬|(?:邮箱|邮件|IP|网站|服务器) ?地址|[记忍抓]不?住|住院"
 )
 # In chat, a second thing about the speaker may follow a home or a job with no mark between.
 _RUNS_ON = r"(?i)(?<=\w )i(?:['’]?m| am| have)\b|过敏|喜欢|讨厌|会说|来自|怀孕|[吃喝养爱病症]"
@@ -84,8 +83,7 @@ def outdated(new: Fact, restated: str, named: str, parts: Sequence[Fact]) -> Fac
     if not max(shared):
         is_comparable = old.kind != "constraint" or new.kind in ("constraint", "preference")
         is_only_one = len(statements(named)) == 1
-        has_subject = _subjects(f"{new.text}\n{restated}") or _about(old.text) & _SUBJECTS.keys()
-        is_open_change = re.search(_CHANGE, new.quote) and not has_subject
+        is_open_change = re.search(_CHANGE, new.quote) and not _subjects(f"{new.text}\n{restated}")
         if not (is_only_one and is_comparable and is_open_change):
             return None
     items = _items(old.text)
