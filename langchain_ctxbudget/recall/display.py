@@ -67,7 +67,7 @@ class Labels:
 
     def _remark(self, answered: _Answered, entry: Entry) -> str:
         _, call, result = answered
-        if entry is not result and result.has_failed:
+        if entry != result and result.has_failed:
             return f"failed in {result.handle}"
         for touch in files_named(call):
             for path, (later, is_done) in self._changes.get(base_name(touch.path), {}).items():

@@ -115,6 +115,12 @@ def test_a_call_says_where_it_failed_for_its_first_few_failures():
     assert found == "[m2 assistant, failed in m3, failed in m4, failed in m5]"
 
 
+def test_a_failed_result_says_so_once():
+    opening = [HumanMessage("Go."), calling("pay"), answer("The zebra card is void.", 0, "error")]
+    found = passages("What was that about the zebra card earlier?", opening=opening)
+    assert "m3 tool failed: " in found
+
+
 def test_a_call_with_no_arguments_may_give_the_next_thing_and_outdates_nothing():
     steps = [calling("next_page"), answer("One."), calling("next_page"), answer("Two.")]
     assert "before" not in label("m3", *steps)
