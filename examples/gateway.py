@@ -40,6 +40,7 @@ MAX_BODY_BYTES = 8 * 2**20
 MAX_REPLY_TOKENS = 10**7
 RELAYED_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-request-id")
 REPORT_HEADERS = ("tokens_before", "tokens_after", "limit", "folded")
+ERROR_BODY = re.compile(rb'\s*\{\s*"error"\s*:\s*[{"]')  # some relays send it with status 200
 OPTIONAL_FIELDS = {
     **dict.fromkeys(("tools", "functions"), (list, "a list")),
     "response_format": (dict, "an object"),
@@ -77,8 +78,9 @@ class Tenant:
         if body.get("model") != self.budget.model:
             raise Refusal(404, "model_not_found", f"This key may use only {self.budget.model}.")
         tokens = body.get("max_completion_tokens") or body.get("max_tokens")
-        if tokens and not 0 < tokens < (self.budget.window or MAX_REPLY_TOKENS):
-            raise Refusal(400, "invalid_request", "max_tokens must be positive and fit the window.")
+        if tokens and not 0 < tokens < (most := self.budget.window or MAX_REPLY_TOKENS):
+            cause = f"max_tokens must be positive, and leave room for messages in {most:,} tokens."
+            raise Refusal(400, "invalid_request", cause)
         return self.reserving(tokens or self.budget.reserve)
 
     def user_of(self, body: dict[str, Any]) -> str | None:
@@ -217,7 +219,7 @@ async def relay(upstream: httpx.AsyncClient, body: dict[str, Any]) -> Response:
         raise Refusal(502, "upstream_error", "The upstream refused the gateway's key.")
     if answer.is_redirect:
         raise Refusal(502, "upstream_error", "The upstream has moved; check OPENAI_BASE_URL.")
-    if not answer.is_success:
+    if not answer.is_success or ERROR_BODY.match(answer.content):
         raise UpstreamError(answer.text, response)
     return response
 

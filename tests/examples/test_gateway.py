@@ -219,6 +219,16 @@ def test_one_calls_long_reply_does_not_narrow_the_others(start, wire):
     assert wire.accepted[-1].body["messages"] == LONG
 
 
+def test_an_overflow_that_comes_with_status_200_is_retried(start):
+    async def upstream(request):
+        if (await request.json())["messages"] == LONG:
+            return JSONResponse({"error": {"message": "Context size has been exceeded."}})
+        return completion("Fits now.")
+
+    client = start(upstream).with_options(api_key="large-key")
+    assert ask(client, LONG).choices[0].message.content == "Fits now."
+
+
 def test_an_overflow_inside_a_stream_is_retried_before_its_content(start):
     async def upstream(request):
         if (await request.json())["messages"] == LONG:
