@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from langchain_ctxbudget.budget import ContextBudget
 from langchain_ctxbudget.cli.terminal import one_line, unbroken
 from langchain_ctxbudget.lab import Transcript
 from langchain_ctxbudget.lab.message_text import words_of
@@ -26,6 +28,7 @@ class Listed(NamedTuple):
         title: Its own title, if it has one, and the start of its first user message, on one line.
         steps: Its recorded replies, but for a greeting that opens it.
         error: Why it cannot be read, if so. It keeps its number, so that the others keep theirs.
+        model: The model that it names.
     """
 
     number: int
@@ -33,6 +36,7 @@ class Listed(NamedTuple):
     title: str
     steps: int
     error: str = ""
+    model: str | None = None
 
     @classmethod
     def of(cls, saved: Transcript, number: int) -> Listed:
@@ -45,7 +49,7 @@ class Listed(NamedTuple):
         asked = (words_of(m) for m, who in zip(messages, speakers, strict=True) if who == "user")
         parts = one_line(saved.title, _OWN_TITLE_WIDTH), next(filter(str.strip, asked), "")
         title, name = one_line(": ".join(filter(None, parts)), _TITLE_WIDTH), unbroken(saved.name)
-        return cls(number, name, title, speakers[1:].count("assistant"), saved.error)
+        return cls(number, name, title, speakers[1:].count("assistant"), saved.error, saved.model)
 
     def checked(self) -> Listed:
         if self.error:
@@ -56,7 +60,7 @@ class Listed(NamedTuple):
 def lines_of(listing: Sequence[Listed]) -> list[str]:
     """Each conversation's number, steps and title, under the name of its file."""
     lines, width, last_file = [], len(str(listing[-1].number)) + 2, None
-    for number, name, title, steps, error in listing:
+    for number, name, title, steps, error, _ in listing:
         if (file := re.sub(r", (conversation \d+|thread .*)$", "", name)) != last_file:
             lines.append(last_file := file)
         size = f"{steps:>5,} step{' ' if steps == 1 else 's'}"
@@ -81,6 +85,11 @@ def choose(listing: Sequence[Listed], number: int | None) -> Listed:
         complaint = f"--number is {number}, but the input holds only {len(listing):,}."
         raise ValueError(f"{complaint}\n{how_to_choose(listing)}" if listing[1:] else complaint)
     return listing[(number or 1) - 1].checked()
+
+
+def for_its_model(budget: ContextBudget, saved: Transcript) -> ContextBudget:
+    """Unless the user chose a model, a conversation is counted for the one that it names."""
+    return budget if budget.model or not saved.model else replace(budget, model=saved.model)
 
 
 def check_thread(transcripts: Sequence[Transcript], thread: str | None, path: str) -> None:

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from langchain_ctxbudget.budget import ContextBudget
-from langchain_ctxbudget.cli.choosing import Listed, check_thread, choose
+from langchain_ctxbudget.cli.choosing import Listed, check_thread, choose, for_its_model
 from langchain_ctxbudget.cli.terminal import print_json, printable
 from langchain_ctxbudget.lab.transcripts import TranscriptFile, blaming
 
@@ -23,7 +23,7 @@ def run(
     for listed in chosen:
         saved = source.transcripts[listed.number - 1]
         with blaming(listed.name):
-            fitted = budget.fit(saved.messages, tools=saved.tools)
+            fitted = for_its_model(budget, saved).fit(saved.messages, tools=saved.tools)
         requests[listed.number - 1] = fitted.messages
         if not quiet:
             report = f"{listed.name}: {fitted.report.headline}" if chosen[1:] else fitted.report

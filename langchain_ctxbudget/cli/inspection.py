@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from langchain_ctxbudget.budget import ContextBudget, Fitted
-from langchain_ctxbudget.cli.choosing import choose, how_to_choose
+from langchain_ctxbudget.cli.choosing import choose, for_its_model, how_to_choose
 from langchain_ctxbudget.cli.logs import Logs
 from langchain_ctxbudget.cli.terminal import console, one_line, printable, table, unbroken
 from langchain_ctxbudget.lab import Transcript
@@ -42,6 +42,7 @@ def run(path: str, number: int | None, thread: str | None, settings: dict[str, A
         console(),
     )
     with blaming(saved.name):
+        budget = for_its_model(budget, saved)
         sections = list(_sections(saved, budget, "█" if out.encoding.startswith("utf") else "#"))
     for index, section in enumerate(sections):
         out.print(*([""] if index else []), section, sep="\n")
@@ -58,6 +59,7 @@ def _sections(saved: Transcript, budget: ContextBudget, block: str) -> Iterator[
     report = fitted.report if fitted else None
 
     counts = f"Tokens: {total:,}. Messages: {len(said):,}. Tools: {len(saved.tools):,}."
+    counts += f" Counted for {printable(budget.model)}." if isinstance(budget.model, str) else ""
     yield Text.assemble((unbroken(saved.name), "bold"), f"\n{counts}")
     parts = {"system": 0, "tools": budget.count([], tools=saved.tools)}
     for message, size in zip(said, sizes, strict=True):

@@ -80,7 +80,8 @@ class StepNumber(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 def model_options(command: Command) -> Command:
     """Add `--reserve` and `--model`."""
     reserve = f"Tokens kept free for the reply. By default {DEFAULT_IN_WORDS}."
-    model = "Count as this model does, such as gpt-4.1. By default, o200k_base."
+    model = "Count as this model does, such as gpt-4.1."
+    model += " By default the file's (but not in replay), or else o200k_base."
     command = click.option("-m", "--model", metavar="NAME", help=model)(command)
     return click.option("--reserve", type=Tokens(least=0), help=reserve)(command)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -92,7 +93,7 @@ class ReplayCommand:
                     del saved  # before the next file is read
             if not outcomes:
                 raise ValueError("\n".join(["Nothing could be replayed.", *logs.first_skips()]))
-            verdict = Verdict(outcomes, windows, self.prices, self.words)
+            verdict = Verdict(outcomes, windows, self.prices, self.words, self.model)
             if page:
                 page.write(verdict, logs.skipped)
         if self.as_json:
@@ -151,6 +152,10 @@ class ReplayCommand:
         words, hints = self.words, {}
         if verdict.has_nothing_to_cut and (half := verdict.uncut.peak // 2000) >= _LEAST_SUGGESTED:
             hints[f"--window {half}k"] = words.for_cuts
+        models = Counter(o.listed.model for o in outcomes if o.listed.model and not self.model)
+        for model, _ in models.most_common(1):
+            if describe(model).family is not describe(None).family:
+                hints[f"--model {model}"] = words.for_model
         if not self.prices:
             hints["--prices 3,0.3,3.75"] = words.for_money
         losses = (

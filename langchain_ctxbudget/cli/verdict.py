@@ -55,7 +55,9 @@ class Verdict:
         windows: Sequence[int],
         prices: Prices | None,
         words: Words,
+        model: str | None,
     ) -> None:
+        self._counter = model or "o200k_base"
         self._conversations, self._prices, self._words = Count(len(outcomes)), prices, words
         self._repeated = Count(sum(len(outcome.repeated) for outcome in outcomes))
         self.uncut = _total(outcome.uncut for outcome in outcomes)
@@ -97,9 +99,10 @@ class Verdict:
         scope = words.scope.format(
             conversations=self._conversations, steps=Count(len(self.uncut.calls))
         )
+        counts = (words.exact if is_exact else words.estimated).format(counter=self._counter)
         unit = words.in_money if self._prices else words.in_tokens
         return [
-            scope + words.space + (words.exact if is_exact else words.estimated),
+            scope + words.space + counts,
             *([words.repeated.format(steps=self._repeated)] if self._repeated else []),
             unit.format(read=prices.cache_read, write=prices.cache_write or prices.input),
             words.no_output,

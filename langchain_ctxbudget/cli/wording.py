@@ -44,8 +44,8 @@ class Words(NamedTuple):
     )
     skipped: str = "Skipped {skipped:item}:"
 
-    exact: str = "Counts are exact."
-    estimated: str = "Counts are estimates."
+    exact: str = "Counts are exact, for {counter}."
+    estimated: str = "Counts are estimates, for {counter}."
     in_tokens: str = "Cost is in input tokens: {read:g} for a cached one, {write:g} for any other."
     in_money: str = "A million input tokens cost {read:g} if cached and {write:g} if not."
     no_output: str = "Output is left out, as it is the same either way."
@@ -55,6 +55,7 @@ class Words(NamedTuple):
 
     add: str = "Add to the command:"
     for_money: str = "for money, at your prices for a million tokens"
+    for_model: str = "for the counts and window of the model in your logs"
     for_cuts: str = "to see the budget cut"
     for_loss: str = "for the first request that lacked a value"
     for_step: str = "for what the model would have seen"
@@ -126,14 +127,15 @@ _CHINESE = Words(
     refused="窗口 {window:,} 一行未计入 {conversations:,} 段对话中的 {refused:,} 段："
     "它们的系统提示词和工具已占满窗口。",
     skipped="跳过了 {skipped:,} 项：",
-    exact="token 数是精确值。",
-    estimated="token 数是估算值。",
+    exact="token 数按 {counter} 计，是精确值。",
+    estimated="token 数按 {counter} 计，是估算值。",
     in_tokens="成本以输入 token 计：命中缓存的算 {read:g}，其余算 {write:g}。",
     in_money="每百万输入 token，命中缓存的价格为 {read:g}，其余为 {write:g}。",
     no_output="输出两边相同，不计在内。",
     lost_means="日志里的回复用到某个值，而请求里没有，就算丢失。",
     add="可在命令后加上：",
     for_money="按每百万 token 的价格算出费用",
+    for_model="改用日志里那个模型的计数方式和窗口",
     for_cuts="看预算如何裁剪",
     for_loss="看第一次丢失值的请求",
     for_step="看模型会收到什么",

@@ -29,6 +29,34 @@ def test_fit_writes_the_request_and_keeps_other_keys(run, record):
     assert str(fitted.report) in result.stderr
 
 
+def test_a_request_is_fitted_for_the_model_that_it_names_unless_another_is_chosen(run, record):
+    body, sizes = {**record, "model": "claude-sonnet-4-5"}, []
+    claude = ContextBudget(window=4000, model="claude-sonnet-4-5")
+    for option in ("", "-m gpt-4.1"):
+        fitted = json.loads(run(f"fit - -w 2k {option}", body).stdout)
+        sizes.append(claude.count(fitted["messages"], tools=record["tools"]))
+    assert sizes[0] <= 1750 < sizes[1]
+    tokens = claude.count(record["messages"], tools=record["tools"])
+    shown = run("inspect -", body).stdout
+    assert f"Tokens: {tokens:,}." in shown
+    assert "Counted for claude-sonnet-4-5." in shown
+
+
+def test_replay_names_its_counter_and_suggests_the_model_of_the_logs(run, record):
+    body = {**record, "model": "claude-sonnet-4-5"}
+    plain, chosen = (run(f"replay - {m}", body).stdout for m in ("", "-m claude-sonnet-4-5"))
+    assert "for o200k_base." in plain
+    assert "--model claude-sonnet-4-5" in plain
+    assert "estimates, for claude-sonnet-4-5." in chosen
+    assert "--model" not in chosen + run("replay -", {**record, "model": "gpt-4.1"}).stdout
+
+
+@pytest.mark.parametrize("name", ["<synthetic>", "x; rm -r .", "--html", 7, None, {"id": "x"}])
+def test_what_is_no_models_name_is_passed_over(run, record, name):
+    body = {**record, "model": name}
+    assert run("inspect -", body).stdout == run("inspect -", record).stdout
+
+
 @pytest.mark.parametrize("dump", [dumpd, message_to_dict, lambda message: message.model_dump()])
 def test_langchain_messages_come_back_in_their_own_form(run, saved, dump):
     items = [dump(message) for message in saved.messages]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,6 +17,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _LONGEST_CAUSE = 200  # characters of an error's message
+_MODEL_NAME = re.compile(r"\w[\w.:/@-]{0,150}", re.ASCII)
 _BLAMED: ContextVar[str] = ContextVar("blamed", default="")
 
 
@@ -31,6 +33,7 @@ class Transcript:
         error: Why it cannot be read, if it was loaded with `strict=False`. It then has no messages.
         step_ids: For each step, the ids of its call of the model, if the source gives any. Steps
             of two conversations that share an id are one call.
+        model: The model that a request body names, or the last one in a Claude Code or Codex log.
     """
 
     messages: list[Any] = field(repr=False)
@@ -39,6 +42,7 @@ class Transcript:
     title: str = ""
     error: str = ""
     step_ids: Sequence[Ids] = field(default=(), repr=False, compare=False)
+    model: str | None = field(default=None, compare=False)
 
 
 class ItemError(ValueError):
@@ -77,6 +81,12 @@ def attempt(read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Valu
         return read(*args, **kwargs)
     except ValueError as error:
         return error
+
+
+def last_model(*holders: object) -> str | None:
+    """The last `model` of these objects that looks like a name, as `<synthetic>` does not."""
+    names = (each.get("model") for each in reversed(holders) if isinstance(each, dict))
+    return next((n for n in names if isinstance(n, str) and _MODEL_NAME.fullmatch(n)), None)
 
 
 def warn_of_gap(gap: str) -> None:

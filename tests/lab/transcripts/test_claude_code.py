@@ -129,3 +129,9 @@ def test_rows_with_no_parents_are_read_in_order(read):
 
 def test_a_message_in_a_row_of_an_unknown_type_is_kept(read):
     assert read(OPENING[0], OPENING[1] | {"type": "answer"}) == OPENED
+
+
+def test_the_model_is_the_last_real_one(save):
+    said = [user("Hi."), *({**reply("Hello."), "model": m} for m in ("glm-4.6", "<synthetic>"))]
+    rows = ({"type": each["role"], "message": each, "sessionId": "s"} for each in said)
+    assert load_transcripts(save(*rows))[0].model == "glm-4.6"

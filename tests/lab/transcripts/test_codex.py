@@ -78,3 +78,9 @@ def test_rollouts_that_were_joined_are_separate_conversations(save):
     assert found == [("one", said("a", "b")), ("fork", said("a", "c"))]
     with pytest.raises(ValueError, match="line 14: Codex row 14"):
         load_transcripts(save(*rows, row({"type": "message"})))
+
+
+def test_the_model_is_that_of_the_last_turn(save):
+    first, second = ({"type": "turn_context", "payload": {"model": m}} for m in ("o3", "gpt-5"))
+    [saved] = load_transcripts(save(first, *turn("One."), second, *turn("Two.")))
+    assert saved.model == "gpt-5"

@@ -6,6 +6,7 @@ A *record* is one JSON value that holds a whole conversation. A *log* is many ro
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from langchain_ctxbudget.lab.transcripts.formats import (
@@ -19,7 +20,7 @@ from langchain_ctxbudget.lab.transcripts.formats import (
     sharegpt,
 )
 from langchain_ctxbudget.lab.transcripts.openai_chat import as_record
-from langchain_ctxbudget.lab.transcripts.transcript import ItemError, Transcript
+from langchain_ctxbudget.lab.transcripts.transcript import ItemError, Transcript, last_model
 
 
 class RecordFormat(NamedTuple):
@@ -90,7 +91,7 @@ def are_records(values: list[Any]) -> bool:
 
 
 def read_record(record: Any) -> Transcript:
-    return _format_of(record).read(record)
+    return replace(_format_of(record).read(record), model=last_model(record))
 
 
 def write_record(record: Any, read: Transcript, messages: list[Any]) -> Any:

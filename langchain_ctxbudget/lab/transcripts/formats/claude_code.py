@@ -7,7 +7,13 @@ from typing import Any
 
 from langchain_ctxbudget.lab.transcripts import openai_chat, step_ids
 from langchain_ctxbudget.lab.transcripts.formats.claude_code_branches import Row, conversations
-from langchain_ctxbudget.lab.transcripts.transcript import Item, Transcript, attempt, reading
+from langchain_ctxbudget.lab.transcripts.transcript import (
+    Item,
+    Transcript,
+    attempt,
+    last_model,
+    reading,
+)
 from langchain_ctxbudget.messages.blocks import pieces
 
 _ROW_KEYS = ("uuid", "parentUuid", "sessionId", "session_id")
@@ -57,7 +63,8 @@ def _transcript(rows: list[Row], titles: dict[str, str]) -> Transcript:
             reply_id = None if row.is_prompt else reply_id
     messages = prompt + openai_chat.with_results_after_calls(map(openai_chat.joined, groups))
     steps = step_ids.of_steps(messages, (step_ids.unique(*each) for each in names))
-    return Transcript(messages, tools, title=_title(rows, titles), step_ids=steps)
+    model = last_model(*(row.fields.get("message") for row in rows))
+    return Transcript(messages, tools, title=_title(rows, titles), step_ids=steps, model=model)
 
 
 def _messages(row: Row) -> Iterator[Item]:

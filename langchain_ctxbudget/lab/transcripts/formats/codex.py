@@ -16,6 +16,7 @@ from langchain_ctxbudget.lab.transcripts.transcript import (
     Item,
     Transcript,
     attempt,
+    last_model,
     reading,
     warn_of_gap,
 )
@@ -81,7 +82,9 @@ def _transcript(rows: list[Any], first: int) -> Transcript:
         messages = _instructions(header, messages) + messages if messages else []
         tools = openai_chat.tools_of(header.get("dynamic_tools"))
     steps = step_ids.of_steps(messages, reply_ids(said, turn_ids, family_of(headers)))
-    return Transcript(messages, tools, title=str(header.get("id") or ""), step_ids=steps)
+    model = last_model(*(row.get("payload") for row in rows if row.get("type") == "turn_context"))
+    title = str(header.get("id") or "")
+    return Transcript(messages, tools, title=title, step_ids=steps, model=model)
 
 
 def _items(row: Item) -> list[Item]:
