@@ -118,7 +118,7 @@ def test_a_call_says_where_it_failed_for_its_first_few_failures():
 def test_a_failed_result_says_so_once():
     opening = [HumanMessage("Go."), calling("pay"), answer("The zebra card is void.", 0, "error")]
     found = passages("What was that about the zebra card earlier?", opening=opening)
-    assert "m3 tool failed: " in found
+    assert "m3 tool failed:" in found.splitlines()
 
 
 def test_a_call_with_no_arguments_may_give_the_next_thing_and_outdates_nothing():
