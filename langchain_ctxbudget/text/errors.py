@@ -135,7 +135,9 @@ def _whole_values(text: str, start: int, end: int) -> str:
 
 def _hinted(text: str, hints: Sequence[str], most: int) -> set[tuple[int, int]]:
     """The spans of the lines that hold a hint, searching from both ends."""
-    lowered = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
+    text = text.replace("İ", "I")  # the one letter whose lower case is longer
+    starts = range(0, len(text), _CHARACTERS_AT_ONCE)
+    lowered = "".join(text[start : start + _CHARACTERS_AT_ONCE].lower() for start in starts)
     spans = set()
     for hint in hints:
         low, high = 0, len(text)
