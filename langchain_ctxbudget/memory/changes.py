@@ -27,7 +27,7 @@ _SUBJECTS = {
 _OTHER_SENSES = (
     r"(?i)\bmoved? (?:the|my|our|an?|it|that) (?!family|home|house|flat|apartment)"
     r"|\b(?:e-?mail|ip|web|server|wallet) address|\bworks? (?:out (?!of)|again\b|for me\b)"
-    r"|把[^\W家了]{1,12}搬|(?:邮箱|邮件|IP|网站|服务器) ?地址|[记忍抓]不?住|住院"
+    r"|把[^\W家房了]{1,12}搬|(?:邮箱|邮件|IP|网站|服务器) ?地址|[记忍抓]不?住|住院"
 )
 # In chat, a second thing about the speaker may follow a home or a job with no mark between.
 _RUNS_ON = r"(?i)(?<=\w )i(?:['’]?m| am| have)\b|过敏|喜欢|讨厌|会说|来自|怀孕|[吃喝养爱病症]"
