@@ -12,6 +12,7 @@ from langchain_ctxbudget.cli.wording import Count, Words
 from langchain_ctxbudget.lab import Prices as UsualPrices
 from langchain_ctxbudget.lab import Replay, ReplayedCall
 from langchain_ctxbudget.prices import Prices
+from langchain_ctxbudget.providers import describe
 
 _NOTICEABLE = 0.005  # of the cost
 
@@ -57,7 +58,7 @@ class Verdict:
         words: Words,
         model: str | None,
     ) -> None:
-        self._counter = model or "o200k_base"
+        self._counter = model or describe(None).family.encoding
         self._conversations, self._prices, self._words = Count(len(outcomes)), prices, words
         self._repeated = Count(sum(len(outcome.repeated) for outcome in outcomes))
         self.uncut = _total(outcome.uncut for outcome in outcomes)

@@ -70,7 +70,8 @@ def outdated(new: Fact, restated: str, named: str, parts: Sequence[Fact]) -> Fac
     """
     names = [words(named), *(words(each.text) for each in statements(named))]
     candidates = [part for part in parts if part.id != new.id and words(part.text) in names]
-    news = _about(f"{new.text}\n{restated}")
+    told = f"{new.text}\n{restated}"
+    news = _about(told)
     shared = [len(news & _about(part.text)) for part in candidates]
     if not candidates or shared.count(max(shared)) > 1:
         return None
@@ -83,11 +84,11 @@ def outdated(new: Fact, restated: str, named: str, parts: Sequence[Fact]) -> Fac
     if not max(shared):
         is_comparable = old.kind != "constraint" or new.kind in ("constraint", "preference")
         is_only_one = len(statements(named)) == 1
-        is_open_change = re.search(_CHANGE, new.quote) and not _subjects(f"{new.text}\n{restated}")
+        is_open_change = re.search(_CHANGE, new.quote) and not _subjects(told)
         if not (is_only_one and is_comparable and is_open_change):
             return None
     items = _items(old.text)
-    if any(_says_more(item, f"{new.text}\n{restated}") for item in items):
+    if any(_says_more(item, told) for item in items):
         return None
     is_covered = len(_items(new.text)) >= len(items) and all(news & _about(i) for i in items)
     return old if len(items) <= 1 or is_covered else None

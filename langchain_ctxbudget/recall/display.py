@@ -21,6 +21,7 @@ from langchain_ctxbudget.messages.calls import answers
 from langchain_ctxbudget.messages.entries import Entry
 from langchain_ctxbudget.messages.packed import results_in
 from langchain_ctxbudget.text.cutting import cut_after, cut_before, head
+from langchain_ctxbudget.text.errors import lower_case
 
 _RECORDS: CacheKeys[tuple[Record | None]] = CacheKeys()
 
@@ -145,7 +146,7 @@ def best_lines(text: str, needles: Mapping[str, float], most: int) -> list[tuple
 
     A long line is shown as windows around its matches, with `…` where it was cut.
     """
-    lowered = text.replace("İ", "I").lower()  # the one letter that grows, which shifts offsets
+    lowered = lower_case(text)
     places: dict[tuple[int, int], dict[str, float]] = {}
     for needle, weight in needles.items():
         at = 0

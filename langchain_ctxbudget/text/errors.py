@@ -120,6 +120,13 @@ def shapes(lines: list[str]) -> list[bytes]:
     return found
 
 
+def lower_case(text: str) -> str:
+    """`text` in lower case, with every character in its place."""
+    text = text.replace("İ", "I")  # the one letter whose lower case is longer
+    starts = range(0, len(text), _CHARACTERS_AT_ONCE)
+    return "".join(text[start : start + _CHARACTERS_AT_ONCE].lower() for start in starts)
+
+
 def without_colour(text: str) -> str:
     """`text` without terminal colour and cursor codes."""
     return re.sub(_COLOUR, "", re.sub(_CURSOR_MOVE, " ", text)) if "\x1b[" in text else text
@@ -135,10 +142,7 @@ def _whole_values(text: str, start: int, end: int) -> str:
 
 def _hinted(text: str, hints: Sequence[str], most: int) -> set[tuple[int, int]]:
     """The spans of the lines that hold a hint, searching from both ends."""
-    text = text.replace("İ", "I")  # the one letter whose lower case is longer
-    starts = range(0, len(text), _CHARACTERS_AT_ONCE)
-    lowered = "".join(text[start : start + _CHARACTERS_AT_ONCE].lower() for start in starts)
-    spans = set()
+    lowered, spans = lower_case(text), set()
     for hint in hints:
         low, high = 0, len(text)
         for turn in range(most):
